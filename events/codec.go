@@ -1,0 +1,207 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Encoding is a wire format. Decoding needs none: the first byte tells them apart.
+type Encoding string
+
+// The two encodings.
+const (
+	Msgpack Encoding = "msgpack"
+	JSON    Encoding = "json"
+)
+
+// ContentType returns the media type of the encoding.
+func (enc Encoding) ContentType() string { return "application/" + string(enc) }
+
+// EncodeEvent returns the bytes of a status event. Equal events give equal bytes.
+func (enc Encoding) EncodeEvent(e Event) ([]byte, error) { return enc.encode(e) }
+
+// EncodePayload returns the bytes of an entry's payload, or a *FieldError if the fold would
+// refuse them whatever its state.
+func (enc Encoding) EncodePayload(p Payload) ([]byte, error) {
+	if err := Validate(p); err != nil {
+		return nil, err
+	}
+	data, err := enc.encode(p)
+	if err == nil && len(data) > MaxEntryBytes {
+		return nil, errTooLarge
+	}
+	return data, err
+}
+
+func (enc Encoding) encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	if enc == JSON {
+		out := json.NewEncoder(&buf)
+		out.SetEscapeHTML(false)
+		err := out.Encode(v)
+		return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+	}
+	out := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(out)
+	out.Reset(&buf) // clears the options, so they are set after it
+	out.SetCustomStructTag("json")
+	out.SetSortMapKeys(true)
+	out.UseCompactInts(true)
+	err := out.Encode(v)
+	return buf.Bytes(), err
+}
+
+// DecodePayload reads and validates the payload of an entry. Any bytes are safe to pass. Every
+// error is a *FieldError, and is worded the same for both encodings.
+func DecodePayload(t EntryType, data []byte) (Payload, error) {
+	p := t.New()
+	if p == nil {
+		return nil, Address{Type: t}.Validate()
+	}
+	if err := decodeInto(p, data); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// decodeInto reads msgpack by way of JSON, so that one decoder settles what an entry means:
+// an exported log, which is JSON, then cannot fold differently from the log itself.
+func decodeInto(p Payload, data []byte) error {
+	if len(data) > MaxEntryBytes {
+		return errTooLarge
+	}
+	text, err := asJSON(data)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, p); err != nil {
+		return describe(err)
+	}
+	return Validate(p)
+}
+
+func asJSON(data []byte) ([]byte, error) {
+	if text, ok := jsonObject(data); ok {
+		return text, guardJSON(text)
+	}
+	if err := guardMsgpack(data); err != nil {
+		return nil, err
+	}
+	return transcode(data)
+}
+
+// jsonObject reports whether data starts as a JSON object does. No msgpack map does.
+func jsonObject(data []byte) ([]byte, bool) {
+	text := bytes.TrimLeft(bytes.TrimPrefix(data, []byte("\uFEFF")), " \t\r\n")
+	return text, len(text) > 0 && text[0] == '{'
+}
+
+// describe words a decoding error. The words end up in status events, so they must not be a library's.
+func describe(err error) *FieldError {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return payloadError("is not valid JSON")
+	}
+	return &FieldError{Field: strings.TrimPrefix(mismatch.Field, "Origin."), Problem: "must be " + expected(mismatch.Type)}
+}
+
+func expected(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[Duration]():
+		return `a duration with a unit, such as "30s" or "2h"`
+	case t == reflect.TypeFor[Time]():
+		return `an RFC 3339 time, such as "2026-01-01T00:00:00Z"`
+	case kind == reflect.String:
+		return "a string"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Slice:
+		return "a list"
+	case kind == reflect.Map, kind == reflect.Struct:
+		return "an object"
+	case kind >= reflect.Uint && kind <= reflect.Uint64:
+		return fmt.Sprintf("a whole number of at most %d bits, not below 0", t.Bits())
+	default:
+		return "a whole number in range"
+	}
+}
+
+// DecodeEvent reads a status event in either encoding.
+func DecodeEvent(data []byte) (Event, error) {
+	decode := decodeMsgpackEvent
+	if _, ok := jsonObject(data); ok {
+		decode = decodeJSONEvent
+	}
+	e, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("decode status event: %w", err)
+	}
+	return e, nil
+}
+
+func decodeJSONEvent(data []byte) (Event, error) {
+	var h Header
+	if err := json.Unmarshal(data, &h); err != nil {
+		return nil, err
+	}
+	e := h.Type.New()
+	return e, json.Unmarshal(data, e)
+}
+
+func decodeMsgpackEvent(data []byte) (Event, error) {
+	if err := guardMsgpack(data); err != nil {
+		return nil, err
+	}
+	e := peekType(data).New()
+	in := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(in)
+	in.Reset(bytes.NewReader(data))
+	in.SetCustomStructTag("json")
+	if err := in.Decode(e); err != nil {
+		return nil, err
+	}
+	toUTC(e)
+	return e, nil
+}
+
+// peekType finds the type field of a guarded msgpack map.
+func peekType(data []byte) EventType {
+	s := scanner{data}
+	top, _ := s.next()
+	for range top.children / 2 {
+		key, _ := s.next()
+		if string(key.body) == "type" {
+			value, _ := s.next()
+			return EventType(value.body)
+		}
+		if s.skip(1) != nil {
+			break
+		}
+	}
+	return ""
+}
+
+// toUTC undoes msgpack's habit of decoding times into the local zone.
+func toUTC(e Event) {
+	e.Head().Time = e.Head().Time.UTC()
+	var conditions []Condition
+	switch e := e.(type) {
+	case *HealthEvent:
+		conditions = e.Conditions
+	case *GroupEvent:
+		conditions = e.Conditions
+	case *BackfillEvent:
+		e.From, e.To = e.From.UTC(), e.To.UTC()
+	case *GapEvent:
+		e.From, e.To = e.From.UTC(), e.To.UTC()
+	}
+	for i := range conditions {
+		conditions[i].LastTransitionTime = conditions[i].LastTransitionTime.UTC()
+	}
+}

@@ -1,0 +1,54 @@
+package events
+
+import "time"
+
+// Condition is one aspect of a cluster's or a group's state, in the shape of metav1.Condition.
+type Condition struct {
+	Type               string    `json:"type"`
+	Status             Status    `json:"status"`
+	ObservedGeneration int64     `json:"observedGeneration,omitempty"`
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
+	Reason             string    `json:"reason"`
+	Message            string    `json:"message"`
+}
+
+// The condition types that every cluster has, and Disrupted, which groups have beside Ready and Healthy.
+const (
+	ConditionReady       = "Ready"
+	ConditionHealthy     = "Healthy"
+	ConditionFlapping    = "Flapping"
+	ConditionMaintenance = "Maintenance"
+	ConditionDisrupted   = "Disrupted"
+)
+
+// The reasons that fleetstream itself gives.
+const (
+	ReasonReady         = "ClusterReady"
+	ReasonNotReady      = "ClusterNotReady"
+	ReasonNotReachable  = "ClusterNotReachable"
+	ReasonNeverUpdated  = "ClusterStatusNeverUpdated"
+	ReasonSilent        = "ClusterStatusUnknown"
+	ReasonFlapping      = "Flapping"
+	ReasonStable        = "Stable"
+	ReasonInMaintenance = "InMaintenance"
+	ReasonNoMaintenance = "NoMaintenance"
+	ReasonMassSilence   = "MassSilence"
+	ReasonNoDisruption  = "NoDisruption"
+	ReasonNoClusters    = "NoClusters"
+	ReasonNoConditions  = "NoConditions"
+	ReasonStale         = "Stale"
+	ReasonExpired       = "Expired"
+	ReasonUnspecified   = "Unspecified"
+)
+
+// GroupAll is the group that holds every cluster of a shard.
+const GroupAll = "all"
+
+func findCondition(list []Condition, conditionType string) Condition {
+	for _, c := range list {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return Condition{}
+}

@@ -1,0 +1,124 @@
+package events
+
+// Origin makes resending safe. With both fields set, an entry whose SourceSeq is not above the
+// highest applied from its cluster and Source is a duplicate, and changes nothing.
+type Origin struct {
+	// Source identifies one sender for as long as it keeps counting.
+	Source string `json:"source,omitempty"`
+	// SourceSeq counts that sender's entries from 1.
+	SourceSeq uint64 `json:"sourceSeq,omitempty"`
+}
+
+// Sender implements AgentPayload.
+func (o *Origin) Sender() *Origin { return o }
+
+// Probe is one look at a cluster's API server.
+type Probe struct {
+	Status Status `json:"status"`
+	// Reason defaults to ClusterReady if Status is True, else to ClusterNotReady.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Version is the cluster's Kubernetes version.
+	Version string `json:"version,omitempty"`
+	// AgeMs is how long before sending the result was observed.
+	AgeMs int64 `json:"ageMs,omitempty"`
+	// SpanMs is how long the result had held by then, without a break in probing.
+	SpanMs int64 `json:"spanMs,omitempty"`
+	Origin
+}
+
+// Check is a site's own condition.
+type Check struct {
+	// Name becomes the condition's type.
+	Name string `json:"name"`
+	// Status is required unless Deleted is set.
+	Status  Status `json:"status,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// TTL, if above zero, turns the check Unknown unless it is written again in time.
+	TTL     Duration `json:"ttl,omitempty"`
+	Deleted bool     `json:"deleted,omitempty"`
+	Origin
+}
+
+// Object replaces what is known of one Kubernetes object that has conditions.
+type Object struct {
+	Group      string `json:"group,omitempty"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	Generation int64  `json:"generation,omitempty"`
+	// Revision is what the object has rolled out, such as a commit or a chart version.
+	Revision   string            `json:"revision,omitempty"`
+	Conditions []ObjectCondition `json:"conditions,omitempty"`
+	Deleted    bool              `json:"deleted,omitempty"`
+	Origin
+}
+
+// ObjectCondition is a condition as an object reports it. Its times are left out, because they
+// come from the site's clock.
+type ObjectCondition struct {
+	Type               string `json:"type,omitempty"`
+	Status             Status `json:"status,omitempty"`
+	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
+	Reason             string `json:"reason,omitempty"`
+	Message            string `json:"message,omitempty"`
+}
+
+// Slice replaces one EndpointSlice. Its entry type is "endpoints".
+type Slice struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"slice"`
+	// Service is empty for a slice that belongs to none.
+	Service     string     `json:"service,omitempty"`
+	AddressType string     `json:"addressType,omitempty"`
+	Ports       []Port     `json:"ports,omitempty"`
+	Endpoints   []Endpoint `json:"endpoints,omitempty"`
+	Deleted     bool       `json:"deleted,omitempty"`
+	Origin
+}
+
+// Node replaces one node's share of its cluster's capacity.
+type Node struct {
+	Name        string    `json:"name"`
+	Ready       bool      `json:"ready,omitempty"`
+	Allocatable Resources `json:"allocatable,omitempty"`
+	Requested   Resources `json:"requested,omitempty"`
+	Deleted     bool      `json:"deleted,omitempty"`
+	Origin
+}
+
+// Sync brackets a complete listing. Its end deletes what was not written since its beginning.
+type Sync struct {
+	// Of is object, endpoints or node.
+	Of EntryType `json:"of"`
+	// Phase is begin or end.
+	Phase string `json:"phase"`
+	// Kind narrows a sync of objects to one kind.
+	Kind string `json:"kind,omitempty"`
+	Origin
+}
+
+// The phases of a Sync.
+const (
+	SyncBegin = "begin"
+	SyncEnd   = "end"
+)
+
+// EntryType implements Payload.
+func (*Probe) EntryType() EntryType { return EntryProbe }
+
+// EntryType implements Payload.
+func (*Check) EntryType() EntryType { return EntryCheck }
+
+// EntryType implements Payload.
+func (*Object) EntryType() EntryType { return EntryObject }
+
+// EntryType implements Payload.
+func (*Slice) EntryType() EntryType { return EntryEndpoints }
+
+// EntryType implements Payload.
+func (*Node) EntryType() EntryType { return EntryNode }
+
+// EntryType implements Payload.
+func (*Sync) EntryType() EntryType { return EntrySync }

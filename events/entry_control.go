@@ -1,0 +1,105 @@
+package events
+
+import "github.com/vmihailenco/msgpack/v5"
+
+// Register creates a cluster, or replaces its labels and spec.
+type Register struct {
+	Cluster string            `json:"cluster"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Spec    ClusterSpec       `json:"spec,omitzero"`
+}
+
+// Remove forgets a cluster wholly.
+type Remove struct {
+	Cluster string `json:"cluster"`
+}
+
+// Policy changes settings for the clusters that its selector matches. Each field comes from the
+// matching policy that sets it with the highest priority; ties go to the first name.
+type Policy struct {
+	Name string `json:"name"`
+	// Selector is a Kubernetes label selector. An empty one matches every cluster.
+	Selector         string    `json:"selector,omitempty"`
+	Priority         int64     `json:"priority,omitempty"`
+	SuccessThreshold *Duration `json:"successThreshold,omitempty"`
+	FailureThreshold *Duration `json:"failureThreshold,omitempty"`
+	SilenceLimit     *Duration `json:"silenceLimit,omitempty"`
+	Kinds            Kinds     `json:"kinds,omitempty"`
+	Deleted          bool      `json:"deleted,omitempty"`
+}
+
+// Kinds maps an object kind to the way in which its objects are judged.
+type Kinds map[string]KindPolicy
+
+// EncodeMsgpack writes the kinds in order, so that equal policies give equal bytes.
+func (k Kinds) EncodeMsgpack(enc *msgpack.Encoder) error { return encodeSorted(enc, k) }
+
+// KindPolicy tells how to judge the objects of one kind. A nil field is unset; an empty list is set.
+type KindPolicy struct {
+	// Conditions are the types that make up the verdict.
+	Conditions []string `json:"conditions,omitzero"`
+	// Negative are the types for which True is bad.
+	Negative []string `json:"negative,omitzero"`
+	// Grace is how long the kind may be not ready before its cluster condition shows it.
+	Grace *Duration `json:"grace,omitempty"`
+	// StepCounter words the verdict's message as "x of y completed".
+	StepCounter *bool `json:"stepCounter,omitempty"`
+	// LatestGeneration keeps only the conditions with the highest observedGeneration.
+	LatestGeneration *bool `json:"latestGeneration,omitempty"`
+	// AnyGeneration trusts a healthy condition whatever generation it observed.
+	AnyGeneration *bool `json:"anyGeneration,omitempty"`
+}
+
+// Group names the clusters that a selector matches, to be counted and judged together.
+type Group struct {
+	Name     string `json:"name"`
+	Selector string `json:"selector,omitempty"`
+	Deleted  bool   `json:"deleted,omitempty"`
+}
+
+// Maintenance is a window in which clusters are expected to misbehave.
+type Maintenance struct {
+	Name string `json:"name"`
+	// Selector or Cluster is required, but not both.
+	Selector *string `json:"selector,omitempty"`
+	Cluster  string  `json:"cluster,omitempty"`
+	// Start defaults to the time of the entry.
+	Start *Time `json:"start,omitempty"`
+	// End defaults to never: the window lasts until it is deleted.
+	End     *Time  `json:"end,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+}
+
+// Tick is the hub's heartbeat. It moves log time, and its absence shows that the hub was deaf.
+type Tick struct{}
+
+// Resync starts a new epoch of the status stream.
+type Resync struct {
+	// StatusSeq is the sequence of the fence. The new epoch is numbered on from it.
+	StatusSeq uint64 `json:"statusSeq"`
+	// Rules is the version of the fold's rules from here on.
+	Rules  int    `json:"rules"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// EntryType implements Payload.
+func (*Register) EntryType() EntryType { return EntryRegister }
+
+// EntryType implements Payload.
+func (*Remove) EntryType() EntryType { return EntryRemove }
+
+// EntryType implements Payload.
+func (*Policy) EntryType() EntryType { return EntryPolicy }
+
+// EntryType implements Payload.
+func (*Group) EntryType() EntryType { return EntryGroup }
+
+// EntryType implements Payload.
+func (*Maintenance) EntryType() EntryType { return EntryMaintenance }
+
+// EntryType implements Payload.
+func (*Tick) EntryType() EntryType { return EntryTick }
+
+// EntryType implements Payload.
+func (*Resync) EntryType() EntryType { return EntryResync }
