@@ -1,0 +1,111 @@
+package input
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func (d *draft) yamlDocument() document {
+	text, err := yamlToJSON(d.text, d.line, func(root *yaml.Node) *yaml.Node { return root })
+	return document{line: d.line, json: text, err: err}
+}
+
+// yamlItem reads one item of a sequence, whose aliases may point into the earlier items given.
+func (d *draft) yamlItem(earlier []byte) document {
+	text, line := d.text, d.line
+	if bytes.Contains(text, []byte(" *")) {
+		text, line = slices.Concat(earlier, text), line-bytes.Count(earlier, []byte("\n"))
+	}
+	text, err := yamlToJSON(text, line, func(root *yaml.Node) *yaml.Node { return root.Content[len(root.Content)-1] })
+	return document{line: d.line, json: text, err: err}
+}
+
+// yamlToJSON converts the node that pick chooses from a document that starts on the given line.
+func yamlToJSON(text []byte, line int, pick func(root *yaml.Node) *yaml.Node) ([]byte, error) {
+	if !utf8.Valid(text) {
+		return nil, errNotUTF8
+	}
+	var root, rest yaml.Node
+	in := yaml.NewDecoder(bytes.NewReader(text))
+	if err := in.Decode(&root); err != nil {
+		return nil, yamlError(err, line)
+	}
+	if err := in.Decode(&rest); !errors.Is(err, io.EOF) {
+		return nil, errors.New("invalid YAML: more text follows the document: check its indentation, or put --- between two")
+	}
+	keepSpelling(&root, false)
+	var value any
+	if err := pick(root.Content[0]).Decode(&value); err != nil {
+		return nil, yamlError(err, line)
+	}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, errors.New("invalid YAML: a key is not text")
+	}
+	return text, nil
+}
+
+// textFields are the fields whose text may look like a number or a boolean, as in "cluster: 1042".
+var textFields = []string{
+	"cluster", "name", "namespace", "service", "slice", "labels", "version", "revision", "source",
+	"reason", "message", "id", "region", "zone", "zones", "value", "hostname", "nodeName",
+	"resourceVersion", "deployment.kubernetes.io/revision",
+}
+
+// keepSpelling marks as text the scalars that YAML would respell, such as version 1.30 as 1.3.
+// No field takes a fraction, and times and quantities are read from their text.
+func keepSpelling(n *yaml.Node, isText bool) {
+	switch n.Tag {
+	case "!!int", "!!bool":
+		if isText {
+			n.Tag = "!!str"
+		}
+	case "!!float", "!!timestamp":
+		n.Tag = "!!str"
+	}
+	for i, child := range n.Content {
+		keepSpelling(child, isText || n.Kind == yaml.MappingNode && (i%2 == 0 || isTextField(n.Content[i-1].Value)))
+	}
+}
+
+func isTextField(key string) bool {
+	return slices.ContainsFunc(textFields, func(field string) bool { return strings.EqualFold(field, key) })
+}
+
+var lineNumber = regexp.MustCompile(`\bline \d+`)
+
+// yamlError words the library's first complaint on one line, with the file's line numbers.
+func yamlError(err error, firstLine int) error {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if many, ok := errors.AsType[*yaml.TypeError](err); ok {
+		problem = many.Errors[0]
+	}
+	problem = lineNumber.ReplaceAllStringFunc(problem, func(match string) string {
+		n, _ := strconv.Atoi(strings.TrimPrefix(match, "line "))
+		return "line " + strconv.Itoa(firstLine+n-1)
+	})
+	return errors.New("invalid YAML: " + printable(problem))
+}
+
+// printable makes a text that quotes a file short, and safe for a terminal.
+func printable(text string) string {
+	const shown = 200
+	if len(text) > shown {
+		text = text[:shown] + "..."
+	}
+	return strings.Map(func(r rune) rune {
+		if !strconv.IsPrint(r) {
+			return utf8.RuneError
+		}
+		return r
+	}, text)
+}
