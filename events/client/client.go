@@ -1,0 +1,102 @@
+// Package client connects Go programs to a fleetstream hub, to publish entries, to follow status
+// events, and to read the log.
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+// Config says where a hub is. The zero Config reaches the default shard of a hub on this machine.
+type Config struct {
+	// URL is one NATS URL or several, joined by commas.
+	URL string
+	// Creds is the path of a NATS credentials file.
+	Creds string
+	// CA is the path of the certificates that sign the server's, if the system's do not.
+	CA string
+	// Domain is the JetStream domain, if the streams lie in one.
+	Domain string
+	Shard  string
+	// Wait makes Connect succeed while the server is unreachable, and keep trying.
+	Wait bool
+}
+
+// Client is a connection to one shard. It reconnects by itself, and is safe for concurrent use.
+type Client struct {
+	shard streams.Shard
+	owned bool
+}
+
+// Connect dials a hub. Options are applied after those that cfg implies.
+func Connect(cfg Config, options ...nats.Option) (*Client, error) {
+	url, shard := cmp.Or(cfg.URL, nats.DefaultURL), cmp.Or(cfg.Shard, events.DefaultShard)
+	if err := events.ValidateShardName(shard); err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(url, append(cfg.options(), options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	js, err := jetstream.New(nc)
+	if cfg.Domain != "" {
+		js, err = jetstream.NewWithDomain(nc, cfg.Domain)
+	}
+	if err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return &Client{shard: streams.Shard{JS: js, Name: shard}, owned: true}, nil
+}
+
+func (cfg Config) options() []nats.Option {
+	options := []nats.Option{
+		nats.Name("fleetstream"),
+		nats.MaxReconnects(-1),
+		nats.CustomReconnectDelay(reconnectDelay),
+		nats.RetryOnFailedConnect(cfg.Wait),
+		// Nothing waits in a buffer to be sent late and out of order: callers retry instead.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}
+	if cfg.Creds != "" {
+		options = append(options, nats.UserCredentials(cfg.Creds))
+	}
+	if cfg.CA != "" {
+		options = append(options, nats.RootCAs(cfg.CA))
+	}
+	return options
+}
+
+// reconnectDelay backs off with jitter, but stays well inside the default silence limit, so that
+// every site is back before a restarted hub would miss it.
+func reconnectDelay(attempts int) time.Duration {
+	ceiling := min(200*time.Millisecond<<min(attempts, 8), 8*time.Second)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// New returns a client on a connection that the caller keeps, and closes.
+func New(js jetstream.JetStream, shard string) *Client {
+	return &Client{shard: streams.Shard{JS: js, Name: shard}}
+}
+
+// Close ends the connection that Connect made.
+func (c *Client) Close() {
+	if c.owned {
+		c.shard.JS.Conn().Close()
+	}
+}
+
+// JetStream returns the connection beneath the client.
+func (c *Client) JetStream() jetstream.JetStream { return c.shard.JS }
+
+// Shard returns the name of the client's shard.
+func (c *Client) Shard() string { return c.shard.Name }

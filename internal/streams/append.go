@@ -1,0 +1,99 @@
+package streams
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The most that one Append takes. JetStream sets the count; the size keeps a write short.
+const (
+	maxBatch      = 1000
+	maxBatchBytes = 4 << 20
+	appendTimeout = 5 * time.Second
+)
+
+// Fit returns how many of the first messages go into one Append: one at least.
+func Fit(msgs []*nats.Msg) int {
+	size := 0
+	for i, m := range msgs {
+		if size += len(m.Data); i == maxBatch || i > 0 && size > maxBatchBytes {
+			return i
+		}
+	}
+	return len(msgs)
+}
+
+// Append stores messages as one atomic batch, under one fsync, and returns the last one's
+// sequence. Give ctx a deadline. After a timeout they may have been stored all the same.
+func Append(ctx context.Context, nc *nats.Conn, msgs []*nats.Msg) (uint64, error) {
+	last := msgs[len(msgs)-1]
+	if len(msgs) > 1 {
+		id := nats.NewInbox()[len(nats.InboxPrefix):]
+		for i, m := range msgs {
+			setHeader(m, "Nats-Batch-Id", id)
+			setHeader(m, "Nats-Batch-Sequence", strconv.Itoa(i+1))
+		}
+		setHeader(last, "Nats-Batch-Commit", "1")
+	}
+	for _, m := range msgs[:len(msgs)-1] {
+		if err := nc.PublishMsg(m); err != nil {
+			return 0, fmt.Errorf("append to %s: %w", m.Subject, err)
+		}
+	}
+	reply, err := nc.RequestMsgWithContext(ctx, last)
+	if err != nil {
+		return 0, fmt.Errorf("append to %s: %w", last.Subject, err)
+	}
+	return ParseAck(reply.Data)
+}
+
+// AppendAfter is Append on condition that the stream ends at sequence last, with a deadline of its own.
+func AppendAfter(ctx context.Context, nc *nats.Conn, last uint64, msgs []*nats.Msg) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	setHeader(msgs[0], jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last, 10))
+	return Append(ctx, nc, msgs)
+}
+
+func setHeader(m *nats.Msg, key, value string) {
+	if m.Header == nil {
+		m.Header = nats.Header{}
+	}
+	m.Header[key] = []string{value}
+}
+
+// Ack is JetStream's answer to a publish.
+type Ack struct {
+	Stream string              `json:"stream,omitempty"`
+	Seq    uint64              `json:"seq,omitempty"`
+	Error  *jetstream.APIError `json:"error,omitempty"`
+}
+
+// ParseAck returns the sequence in an Ack, or its *jetstream.APIError.
+func ParseAck(data []byte) (uint64, error) {
+	var ack Ack
+	if err := json.Unmarshal(data, &ack); err != nil {
+		return 0, fmt.Errorf("read acknowledgement: %w", err)
+	}
+	if ack.Error != nil {
+		return 0, ack.Error
+	}
+	if ack.Seq == 0 {
+		return 0, jetstream.ErrInvalidJSAck
+	}
+	return ack.Seq, nil
+}
+
+// IsFull reports whether err says that a stream is at its size limit.
+func IsFull(err error) bool {
+	const storeFailed = 10077
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == storeFailed
+}
