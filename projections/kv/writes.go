@@ -1,0 +1,86 @@
+package kv
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/state"
+)
+
+// writes gathers what one batch does to the bucket, so that each key is written once.
+type writes struct {
+	*Projection
+	// values maps a key to its new value, or to nil to delete it.
+	values map[string]events.Event
+}
+
+func (w *writes) event(ctx context.Context, e events.Event) error {
+	key, deleted := state.Key(e), false
+	switch e := e.(type) {
+	case *events.HealthEvent:
+		if e.Deleted {
+			return w.deleteUnder(ctx, state.ClusterKey(e.Cluster))
+		}
+	case *events.EndpointsEvent:
+		w.endpoints(e)
+		return nil
+	case *events.ObjectEvent:
+		deleted = e.Deleted
+	case *events.GroupEvent:
+		deleted = e.Deleted
+	}
+	if deleted {
+		w.values[key] = nil
+	} else if key != "" {
+		w.values[key] = e
+	}
+	return nil
+}
+
+func (w *writes) endpoints(e *events.EndpointsEvent) {
+	for _, endpoint := range e.Removed {
+		w.values[state.EndpointKey(e, endpoint)] = nil
+	}
+	for _, endpoint := range slices.Concat(e.Added, e.Updated) {
+		w.values[state.EndpointKey(e, endpoint)] = state.Holding(e, endpoint)
+	}
+	w.values[state.Key(e)] = state.Holding(e)
+	if e.Deleted {
+		w.values[state.Key(e)] = nil
+	}
+}
+
+// deleteUnder deletes the keys below a prefix, both stored and gathered.
+func (w *writes) deleteUnder(ctx context.Context, prefix string) error {
+	maps.DeleteFunc(w.values, func(key string, _ events.Event) bool { return strings.HasPrefix(key, prefix+".") })
+	subjects, err := w.bucket.Subjects(ctx, state.Subject(w.shard, prefix+".>"))
+	for _, subject := range subjects {
+		w.values[strings.TrimPrefix(subject, state.Subject(w.shard, ""))] = nil
+	}
+	return err
+}
+
+// messages come in falling order of key, which puts a service after its endpoints: a reader takes
+// the service's counts from whichever it meets last.
+func (w *writes) messages() ([]*nats.Msg, error) {
+	msgs := make([]*nats.Msg, 0, len(w.values)+1)
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(w.values))) {
+		m := &nats.Msg{Subject: state.Subject(w.shard, key)}
+		if e := w.values[key]; e == nil {
+			// The marker tells watchers, then expires, so that churn does not fill the bucket.
+			m.Header = nats.Header{"KV-Operation": {"DEL"}, "Nats-TTL": {"10m"}}
+		} else {
+			var err error
+			if m.Data, err = w.encoding.EncodeEvent(e); err != nil {
+				return nil, err
+			}
+		}
+		msgs = append(msgs, m)
+	}
+	return msgs, nil
+}
