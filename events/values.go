@@ -94,7 +94,8 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 	var parsed time.Time
 	err := parsed.UnmarshalJSON(data)
 	parsed = parsed.UTC()
-	if err != nil || parsed.Year() < 1 || parsed.Year() > 9999 {
+	// The zero time is refused because msgpack omits it, so it would not survive being sent on.
+	if err != nil || parsed.IsZero() || parsed.Year() < 1 || parsed.Year() > 9999 {
 		return &json.UnmarshalTypeError{Value: string(data), Type: reflect.TypeFor[Time]()}
 	}
 	t.Time = parsed

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -37,7 +38,7 @@ func yamlToJSON(text []byte, line int, pick func(root *yaml.Node) *yaml.Node) ([
 	var root, rest yaml.Node
 	in := yaml.NewDecoder(bytes.NewReader(text))
 	if err := in.Decode(&root); err != nil {
-		return nil, yamlError(err, line)
+		return nil, fmt.Errorf("%w%s", yamlError(err, line), invisibleCause(text))
 	}
 	if err := in.Decode(&rest); !errors.Is(err, io.EOF) {
 		return nil, errors.New("invalid YAML: more text follows the document: check its indentation, or put --- between two")
@@ -94,6 +95,17 @@ func yamlError(err error, firstLine int) error {
 		return "line " + strconv.Itoa(firstLine+n-1)
 	})
 	return errors.New("invalid YAML: " + printable(problem))
+}
+
+// invisibleCause points at the faults that an editor does not show.
+func invisibleCause(text []byte) string {
+	switch {
+	case bytes.Contains(text, []byte("\n\t")):
+		return " (indent with spaces, not tabs)"
+	case bytes.ContainsRune(text, '\u00a0'):
+		return " (the text holds a no-break space)"
+	}
+	return ""
 }
 
 // printable makes a text that quotes a file short, and safe for a terminal.

@@ -106,7 +106,7 @@ func node(data []byte) ([]events.Payload, error) {
 func decode(data []byte, into any) error {
 	err := json.Unmarshal(data, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return &events.FieldError{Field: cmp.Or(mismatch.Field, "object"), Problem: fmt.Sprintf("cannot be %.64q", mismatch.Value)}
+		return &events.FieldError{Field: cmp.Or(mismatch.Field, "object"), Problem: fmt.Sprintf("is not of the type that Kubernetes gives it (got %.64q)", mismatch.Value)}
 	}
 	return err
 }
