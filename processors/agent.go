@@ -1,0 +1,172 @@
+package processors
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/endpoints"
+	"github.com/fleetstream/fleetstream/processors/internal/capacity"
+	"github.com/fleetstream/fleetstream/processors/internal/objects"
+)
+
+// report applies what a cluster says about itself. The cluster is nil if this is its first entry.
+func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) error {
+	if c != nil && c.Sources.applied(*payload.Sender()) {
+		return nil
+	}
+	slice, err := admit(c, payload)
+	if err != nil {
+		return err
+	}
+	if c == nil {
+		c = f.create(strings.Clone(events.ClusterName(token)), nil)
+	}
+	f.preserve(c)
+	c.Sources.record(*payload.Sender())
+	c.Heard = f.mark()
+
+	var details []events.Event
+	stirred := true // whether the cluster's conditions may have changed
+	switch p := payload.(type) {
+	case *events.Probe:
+		details, stirred = f.applyProbe(c, p)
+	case *events.Check:
+		c.store().PutCheck(p, f.at.Time)
+	case *events.Object:
+		details = f.applyObject(c, p)
+	case *events.Slice:
+		details, stirred = f.applySlice(c, p, slice), false
+	case *events.Node:
+		details, stirred = f.applyNode(c, p), false
+	case *events.Sync:
+		details = f.applySync(c, p)
+	}
+	if stirred || c.unannounced {
+		f.settle(c, details...)
+	} else {
+		f.emitDetails(c, details)
+		f.schedule(c)
+	}
+	return nil
+}
+
+// admit refuses an entry that would take a cluster past a limit. To count a slice's endpoints it
+// has to build the slice, which it returns unless the entry deletes it or names no service.
+func admit(c *cluster, payload events.AgentPayload) (*endpoints.Slice, error) {
+	var store *objects.Store
+	var nodes *capacity.Pool
+	var known *services
+	if c != nil {
+		store, nodes, known = c.objects, c.nodes, c.services
+	}
+	switch p := payload.(type) {
+	case *events.Check:
+		return nil, store.AdmitCheck(p)
+	case *events.Object:
+		return nil, store.Admit(p)
+	case *events.Node:
+		return nil, nodes.Admit(p)
+	case *events.Slice:
+		if !p.Deleted && p.Service != "" {
+			slice := endpoints.NewSlice(p.Name, p.Ports, p.Endpoints)
+			return slice, known.admit(namespaced{p.Namespace, p.Name}, slice.Len())
+		}
+	}
+	return nil, nil
+}
+
+func (f *Fold) applyObject(c *cluster, p *events.Object) []events.Event {
+	if p.Deleted {
+		return objectsDeleted(c.store().Delete(p))
+	}
+	return objectsJudged(c.store().Put(p, c.settings.Kinds, f.at.LogSeq))
+}
+
+func objectsJudged(list []*objects.Object) (details []events.Event) {
+	for _, o := range list {
+		e := objectEvent(o)
+		e.Generation, e.Revision = o.Generation, o.Revision
+		e.Status, e.Reason, e.Message = o.Verdict.Status, o.Verdict.Reason, o.Verdict.Message
+		details = append(details, e)
+	}
+	return details
+}
+
+func objectsDeleted(list []*objects.Object) (details []events.Event) {
+	for _, o := range list {
+		e := objectEvent(o)
+		e.Deleted = true
+		details = append(details, e)
+	}
+	return details
+}
+
+func objectEvent(o *objects.Object) *events.ObjectEvent {
+	return &events.ObjectEvent{
+		Header: events.Header{Type: events.TypeObject},
+		Group:  o.Key.Group, Kind: o.Kind, Namespace: o.Key.Namespace, Name: o.Key.Name,
+	}
+}
+
+func (f *Fold) applySlice(c *cluster, p *events.Slice, slice *endpoints.Slice) []events.Event {
+	if c.services == nil {
+		c.services = newServices()
+	}
+	key := namespaced{p.Namespace, p.Name}
+	if slice == nil {
+		return c.services.delete(key)
+	}
+	return c.services.put(key, p.Service, slice, f.at.LogSeq)
+}
+
+func (f *Fold) applyNode(c *cluster, p *events.Node) []events.Event {
+	if p.Deleted {
+		return c.changeNodes(func() { c.nodes.Delete(p.Name) })
+	}
+	if c.nodes == nil {
+		c.nodes = capacity.NewPool(c.spec().ResourceModels)
+	}
+	return c.changeNodes(func() {
+		c.nodes.Put(capacity.Node{Name: p.Name, Ready: p.Ready, Allocatable: p.Allocatable, Requested: p.Requested, Written: f.at.LogSeq})
+	})
+}
+
+// changeNodes runs change, unless the cluster never had a node, and returns the totals if they moved.
+func (c *cluster) changeNodes(change func()) []events.Event {
+	if c.nodes == nil {
+		return nil
+	}
+	before := c.capacity()
+	change()
+	if after := c.capacity(); !reflect.DeepEqual(before, after) {
+		return []events.Event{after}
+	}
+	return nil
+}
+
+func (c *cluster) capacity() *events.CapacityEvent {
+	e := c.nodes.Totals()
+	e.Type = events.TypeCapacity
+	return e
+}
+
+func (f *Fold) applySync(c *cluster, p *events.Sync) []events.Event {
+	listing := openSync{Of: p.Of, Began: f.at.LogSeq}
+	if p.Of == events.EntryObject {
+		listing.Kind = p.Kind
+	}
+	began, wasOpen := c.Syncs.close(listing)
+	switch {
+	case p.Phase == events.SyncBegin:
+		c.Syncs.open(listing)
+	case !wasOpen:
+	case p.Of == events.EntryObject && c.objects != nil:
+		return objectsDeleted(c.objects.Sweep(p.Kind, began))
+	case p.Of == events.EntryEndpoints && c.services != nil:
+		return c.services.sweep(began)
+	case p.Of == events.EntryNode:
+		return c.changeNodes(func() { c.nodes.Sweep(began) })
+	}
+	return nil
+}

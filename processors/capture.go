@@ -1,0 +1,141 @@
+package processors
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/tidwall/btree"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
+)
+
+// One step ends at whichever of these it reaches first.
+const (
+	stepClusters = 256
+	stepBytes    = 256 << 10
+)
+
+// Capture takes a snapshot a little at a time, so that a large fold goes on folding meanwhile.
+type Capture struct {
+	fold    *Fold
+	head    savedFold
+	windows []*maintenance.Window
+
+	clusters *btree.Map[string, *cluster] // as they were listed at the start; nil once done
+	next     string                       // the first name that no step has reached
+	early    map[*cluster][]byte          // clusters that changed before a step reached them
+	chunks   [][]byte
+	scratch  bytes.Buffer
+	encoder  *msgpack.Encoder
+	err      error
+}
+
+// Capture starts a snapshot of the fold as it is now, without a pass over the clusters. There is
+// one at a time: an earlier one that is not done is finished first.
+func (f *Fold) Capture() *Capture {
+	if f.capture != nil {
+		f.capture.finish()
+	}
+	c := &Capture{
+		fold: f, head: savedFold{Position: f.at, Ticked: f.ticked, Clusters: f.clusters.Len()},
+		windows: f.calendar.Windows(), clusters: f.clusters.Copy(), early: map[*cluster][]byte{},
+	}
+	c.encoder = newEncoder(&c.scratch)
+	for _, p := range f.policies.Logged() {
+		c.head.Policies = append(c.head.Policies, *p)
+	}
+	for _, g := range f.groups.Values() {
+		c.head.Groups = append(c.head.Groups, g.State)
+	}
+	f.capture = c
+	f.captures++
+	return c
+}
+
+func newEncoder(to *bytes.Buffer) *msgpack.Encoder {
+	encoder := msgpack.NewEncoder(to)
+	encoder.UseArrayEncodedStructs(true)
+	encoder.UseCompactInts(true)
+	return encoder
+}
+
+// preserve lets a capture that is under way encode a cluster before it changes.
+func (f *Fold) preserve(cl *cluster) {
+	if c := f.capture; c != nil && cl.captured != f.captures {
+		c.encode(cl)
+		c.early[cl] = c.drain()
+	}
+}
+
+func (c *Capture) encode(cl *cluster) {
+	cl.captured = c.fold.captures
+	c.err = cmp.Or(c.err, c.encoder.Encode(cl.save()))
+}
+
+func (c *Capture) drain() []byte {
+	defer c.scratch.Reset()
+	return bytes.Clone(c.scratch.Bytes())
+}
+
+// Step encodes a few hundred clusters, and reports whether the capture is done. It counts as a use
+// of the fold: call it between the fold's own methods, never beside them.
+func (c *Capture) Step() (done bool) {
+	if c.clusters == nil {
+		return true
+	}
+	count := 0
+	done = true
+	c.clusters.Ascend(c.next, func(name string, cl *cluster) bool {
+		if count++; count > stepClusters || c.scratch.Len() >= stepBytes {
+			c.next, done = name, false
+		} else if encoded, ok := c.early[cl]; ok {
+			c.scratch.Write(encoded)
+			delete(c.early, cl)
+		} else {
+			c.encode(cl)
+		}
+		return done
+	})
+	c.chunks = append(c.chunks, c.drain())
+	if done {
+		c.fold.capture = nil
+		c.fold, c.clusters = nil, nil
+	}
+	return done
+}
+
+func (c *Capture) finish() {
+	for done := false; !done; {
+		done = c.Step()
+	}
+}
+
+// Bytes returns what Snapshot would have returned when the capture began. Once Step has reported
+// that it is done, Bytes no longer touches the fold, and may run on another goroutine.
+func (c *Capture) Bytes() ([]byte, error) {
+	if c.clusters != nil {
+		return nil, errors.New("take snapshot: the capture is not done")
+	}
+	head := c.head
+	for _, w := range c.windows {
+		head.Windows = append(head.Windows, w.Maintenance)
+	}
+	out := bytes.NewBuffer(append([]byte(snapshotMagic), snapshotVersion))
+	if err := cmp.Or(c.err, newEncoder(out).Encode(&head)); err != nil {
+		return nil, fmt.Errorf("take snapshot: %w", err)
+	}
+	size := crc32.Size
+	for _, chunk := range c.chunks {
+		size += len(chunk)
+	}
+	out.Grow(size)
+	for _, chunk := range c.chunks {
+		out.Write(chunk)
+	}
+	return binary.BigEndian.AppendUint32(out.Bytes(), crc32.ChecksumIEEE(out.Bytes())), nil
+}

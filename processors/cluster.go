@@ -1,0 +1,146 @@
+package processors
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/capacity"
+	"github.com/fleetstream/fleetstream/processors/internal/flapping"
+	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
+	"github.com/fleetstream/fleetstream/processors/internal/objects"
+	"github.com/fleetstream/fleetstream/processors/internal/policy"
+	"github.com/fleetstream/fleetstream/processors/internal/silence"
+	"github.com/fleetstream/fleetstream/processors/readiness"
+)
+
+// facts is the part of a cluster that a snapshot holds as it is.
+type facts struct {
+	Name    string
+	Version string
+	Sources sources
+
+	// Observed is the last fresh probe, whether or not Ready believes it yet.
+	Observed readiness.Observation
+	// Heard is the last agent entry and Probed the last fresh probe. Run is the probe that first gave
+	// the observed status, and Began the one that first gave the status that Ready shows.
+	Heard, Probed, Run, Began mark
+
+	Readiness   readiness.State
+	Silence     silence.State
+	Flapping    flapping.State
+	Maintenance maintenance.State
+
+	Labels policy.Labels
+	// Generation is 0 until the cluster is registered.
+	Generation int64
+	// Spec leaves out the default grades, and is nil if nothing else is in it.
+	Spec  *events.ClusterSpec
+	Syncs syncs
+	// Shown is the conditions of the last health event. It is replaced, never changed.
+	Shown []events.Condition
+}
+
+// mark is an entry's place in the log.
+type mark struct {
+	Seq       uint64
+	UnixMilli int64
+}
+
+func (f *Fold) mark() mark { return mark{f.at.LogSeq, f.at.Time.UnixMilli()} }
+
+// cluster is all that the fold knows of one. Call Fold.preserve before changing it, and
+// Fold.settle after.
+type cluster struct {
+	slot     agenda.Slot[*cluster]
+	settings *policy.Settings
+	captured uint32 // the last capture that holds it, or that began before it existed
+
+	// unannounced is set while a field of the health event other than its conditions is new.
+	unannounced bool
+	// outdated is set while objects are judged by other policies than those in force, which happens
+	// only after a restore with other options.
+	outdated bool
+	// watched and silent are as its groups last counted them.
+	watched, silent bool
+
+	// Each of these is nil until it is first needed.
+	objects  *objects.Store
+	nodes    *capacity.Pool
+	services *services
+
+	facts
+	groups []*group
+}
+
+func (f *Fold) find(name string) *cluster { return f.byToken[events.ClusterToken(name)] }
+
+func sortClusters(list []*cluster) []*cluster {
+	slices.SortFunc(list, func(a, b *cluster) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// add indexes a cluster, and derives what follows from its labels.
+func (f *Fold) add(c *cluster) *cluster {
+	c.slot.Owner, c.captured = c, f.captures
+	c.settings = f.policies.For(&c.Labels)
+	c.groups = f.groupsOf(c)
+	f.byToken[events.ClusterToken(c.Name)] = c
+	f.clusters.Set(c.Name, c)
+	return c
+}
+
+// create adds a new cluster. It joins its groups when it is first settled.
+func (f *Fold) create(name string, labels policy.Labels) *cluster {
+	c := f.add(&cluster{facts: facts{Name: name, Labels: labels}, unannounced: true})
+	f.consultCalendar(c)
+	return c
+}
+
+func (f *Fold) consultCalendar(c *cluster) {
+	c.Maintenance = f.calendar.At(f.at.Time, c.Name, &c.Labels)
+}
+
+func (c *cluster) store() *objects.Store {
+	if c.objects == nil {
+		c.objects = &objects.Store{}
+	}
+	return c.objects
+}
+
+func (c *cluster) thresholds() readiness.Thresholds {
+	return readiness.Thresholds{Success: c.settings.SuccessThreshold.Value, Failure: c.settings.FailureThreshold.Value}
+}
+
+// due is the cluster's first deadline, or zero.
+func (c *cluster) due() time.Time {
+	due := agenda.Earliest(c.Silence.Due(c.settings.SilenceLimit.Value), c.Flapping.Due())
+	due = agenda.Earliest(due, c.Maintenance.Due)
+	if c.objects != nil {
+		due = agenda.Earliest(due, c.objects.Due())
+	}
+	return due
+}
+
+// expire acts on the deadlines that are due. Falling silent is a change, so it comes before calm.
+func (c *cluster) expire(now time.Time) {
+	if c.Silence.Expire(now, c.settings.SilenceLimit.Value) {
+		c.Readiness = readiness.State{}
+		c.Flapping.Change(now)
+	}
+	c.Flapping.Expire(now)
+	if c.objects != nil {
+		c.objects.Expire(now)
+	}
+}
+
+// restart gives the cluster a fresh start after a gap.
+func (c *cluster) restart(now time.Time) {
+	c.Silence.Restart(now)
+	c.Readiness.Interrupt()
+	if c.objects != nil {
+		c.objects.Restart(now)
+	}
+}

@@ -1,0 +1,169 @@
+package processors
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/internal/groups"
+	"github.com/fleetstream/fleetstream/processors/internal/policy"
+	"github.com/fleetstream/fleetstream/processors/mutation"
+)
+
+// defaultModels is shared by every cluster that declares none.
+var defaultModels = mutation.DefaultModels()
+
+// spec returns the cluster's spec after mutation. It shares memory with the cluster.
+func (c *cluster) spec() (spec events.ClusterSpec) {
+	if c.Spec != nil {
+		spec = *c.Spec
+	}
+	if spec.ResourceModels == nil {
+		spec.ResourceModels = defaultModels
+	}
+	return spec
+}
+
+func (c *cluster) setSpec(spec events.ClusterSpec) {
+	if reflect.DeepEqual(spec.ResourceModels, defaultModels) {
+		spec.ResourceModels = nil
+	}
+	if c.Spec = &spec; reflect.ValueOf(spec).IsZero() {
+		c.Spec = nil
+	}
+}
+
+func (c *cluster) specEvent() events.Event {
+	return &events.SpecEvent{Header: events.Header{Type: events.TypeSpec}, Generation: c.Generation, Spec: c.spec()}
+}
+
+func (f *Fold) register(p *events.Register) error {
+	c, set := f.find(p.Cluster), policy.LabelsOf(p.Labels)
+	var previous events.ClusterSpec
+	if c != nil && c.Generation > 0 {
+		previous = c.spec()
+	}
+	spec, err := mutation.Update(p.Cluster, p.Spec, previous, f.at.Time)
+	if err != nil {
+		return err
+	}
+	if c == nil {
+		c = f.create(p.Cluster, set)
+	}
+	f.preserve(c)
+	var details []events.Event
+	if !reflect.DeepEqual(spec, previous) {
+		c.Generation++
+		c.setSpec(spec)
+		c.unannounced = true
+		details = append(details, c.specEvent())
+		details = append(details, c.changeNodes(func() { c.nodes.Regrade(spec.ResourceModels) })...)
+	}
+	if !slices.Equal(set, c.Labels) {
+		c.Labels, c.unannounced = set, true
+		f.regroup(c)
+		f.consultCalendar(c)
+		details = append(details, f.configure(c)...)
+	}
+	f.settle(c, details...)
+	return nil
+}
+
+func (f *Fold) remove(name string) {
+	c := f.find(name)
+	if c == nil {
+		return
+	}
+	f.move(c.groups, c.member(), groups.Member{})
+	f.clustersDue.Set(&c.slot, time.Time{})
+	delete(f.byToken, events.ClusterToken(name))
+	f.clusters.Delete(name)
+	f.emit(events.TypeHealth, name, &events.HealthEvent{
+		Labels: map[string]string{}, Conditions: []events.Condition{}, Taints: []events.Taint{}, Deleted: true,
+	})
+}
+
+// configure looks up a cluster's settings, and returns the verdicts that they change.
+func (f *Fold) configure(c *cluster) []events.Event {
+	c.settings, c.outdated = f.policies.For(&c.Labels), false
+	if c.objects == nil {
+		return nil
+	}
+	rejudged := objectsJudged(c.objects.Follow(c.settings.Kinds))
+	c.objects.Settle(f.at.Time)
+	return rejudged
+}
+
+// catchUp configures a cluster that was restored under other policies than it was judged by.
+func (f *Fold) catchUp(c *cluster) []events.Event {
+	if !c.outdated {
+		return nil
+	}
+	return f.configure(c)
+}
+
+func (f *Fold) putPolicy(p *events.Policy) {
+	for _, c := range f.matching(f.policies.Put(p)) {
+		f.preserve(c)
+		f.settle(c, f.configure(c)...)
+	}
+}
+
+func (f *Fold) putWindow(p *events.Maintenance) {
+	var selectors []labels.Selector
+	var named []*cluster
+	for _, w := range f.calendar.Put(*p, f.at.Time) {
+		if w.Matcher != nil {
+			selectors = append(selectors, w.Matcher)
+		} else if c := f.find(w.Cluster); c != nil {
+			named = append(named, c)
+		}
+	}
+	// A cluster that is listed twice is settled by its first turn.
+	for _, c := range sortClusters(append(f.matching(selectors), named...)) {
+		f.preserve(c)
+		f.consultCalendar(c)
+		f.settle(c)
+	}
+}
+
+// matching returns, by name, the clusters that any of the selectors matches.
+func (f *Fold) matching(selectors []labels.Selector) []*cluster {
+	if len(selectors) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(f.clusters.Values(), func(c *cluster) bool {
+		return !slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&c.Labels) })
+	})
+}
+
+// Policies returns the policies in force, by name. Treat what they point to as read-only.
+func (f *Fold) Policies() []events.Policy { return f.policies.InForce() }
+
+// Windows returns the maintenance windows that have not been deleted, by name, each with its start
+// filled in. Treat what they point to as read-only.
+func (f *Fold) Windows() []events.Maintenance {
+	list := []events.Maintenance{}
+	for _, w := range f.calendar.Windows() {
+		list = append(list, w.Maintenance)
+	}
+	return list
+}
+
+// Registration returns a cluster's labels and spec, such that sending them again changes nothing
+// once it is registered. The labels are the caller's to change; the spec is read-only. It reports
+// false if the cluster is unknown.
+func (f *Fold) Registration(cluster string) (events.Register, bool) {
+	c, ok := f.clusters.Get(cluster)
+	if !ok {
+		return events.Register{}, false
+	}
+	r := events.Register{Cluster: c.Name, Labels: c.Labels.Map()}
+	if c.Spec != nil {
+		r.Spec = *c.Spec
+	}
+	return r, true
+}

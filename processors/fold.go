@@ -1,0 +1,206 @@
+// Package processors holds the Fold, which turns a log of entries into status events. The rules
+// live in the packages below this one, and meet only here.
+//
+// A Fold is pure: it reads no clock, no random source and no map order, so the same records give
+// the same events, byte for byte, whoever folds them and whenever.
+package processors
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
+	"github.com/fleetstream/fleetstream/processors/internal/policy"
+	"github.com/fleetstream/fleetstream/processors/mutation"
+)
+
+// Rules is the version of the fold's rules. It rises whenever the same log would give other bytes.
+const Rules = 1
+
+// Options ask what would have happened under other settings. The zero value is the hub's.
+type Options struct {
+	// SuccessThreshold, FailureThreshold and SilenceLimit stand in place of every policy's and the defaults.
+	SuccessThreshold, FailureThreshold, SilenceLimit *time.Duration
+	// Policies are each in force throughout, in place of the log's policy of the same name. Check
+	// them with events.Validate: one whose selector cannot be read matches nothing.
+	Policies []events.Policy
+}
+
+// Position tells how far a fold has come.
+type Position struct {
+	// LogSeq is the sequence of the last entry applied.
+	LogSeq uint64
+	// Time is log time.
+	Time time.Time
+	// StatusSeq is the sequence of the last event.
+	StatusSeq uint64
+	// Epoch, Fence and Rules are the log sequence, statusSeq and rules of the last resync: at
+	// first 0, 0 and 1.
+	Epoch, Fence uint64
+	Rules        int
+}
+
+// Fold is the state of one shard. It is not safe for concurrent use.
+type Fold struct {
+	at     Position
+	ticked bool // the log has held a tick, so a pause in it is a gap
+
+	byToken  map[string]*cluster // as subjects spell names, so that a probe needs no conversion
+	clusters btree.Map[string, *cluster]
+	groups   btree.Map[string, *group]
+	policies *policy.Book
+	calendar maintenance.Calendar
+
+	clustersDue agenda.Agenda[*cluster]
+	groupsDue   agenda.Agenda[*group]
+
+	capture  *Capture // the one under way, if any
+	captures uint32   // how many were started
+	probe    events.Probe
+	out      []events.Event
+}
+
+// New returns the fold of an empty log.
+func New(opts Options) *Fold {
+	f := &Fold{at: Position{Rules: 1}, byToken: map[string]*cluster{}, policies: policy.NewBook(policy.Overrides(opts))}
+	f.addGroup(events.GroupAll)
+	return f
+}
+
+// Check returns the error with which any fold would reject rec, whatever its state, or nil.
+func Check(rec events.Record) error {
+	payload, err := decode(events.ParseAddress(rec.Subject), rec.Data)
+	if register, ok := payload.(*events.Register); ok {
+		_, err = mutation.Create(register.Cluster, register.Spec, rec.Time)
+	}
+	return err
+}
+
+func decode(from events.Address, data []byte) (events.Payload, error) {
+	if err := from.Validate(); err != nil {
+		return nil, err
+	}
+	return events.DecodePayload(from.Type, data)
+}
+
+// Apply folds the next record, whose sequence must be above the last, and returns the events that
+// it gives: any gap, then those of the deadlines that it passes, then its own. A bad entry gives a
+// rejected event. The subject's shard is ignored.
+//
+// The slice is valid until the next call. The events in it never change, and must not be changed.
+// Nothing of rec is kept.
+func (f *Fold) Apply(rec events.Record) []events.Event {
+	from := events.ParseAddress(rec.Subject)
+	payload, sender, err := f.read(from, rec.Data)
+	_, isTick := payload.(*events.Tick)
+	f.begin(rec, isTick)
+	if err == nil {
+		err = f.dispatch(from, sender, payload)
+	}
+	if err != nil {
+		f.reject(from, rec.Data, err.Error())
+	}
+	return f.out
+}
+
+// Refuse is Apply for an entry that is known to be bad, such as an unreadable line of a file: time
+// moves, and the entry is rejected with that text. The subject may be empty.
+func (f *Fold) Refuse(rec events.Record, reason string) []events.Event {
+	f.begin(rec, false)
+	f.reject(events.ParseAddress(rec.Subject), rec.Data, strings.ToValidUTF8(reason, "\uFFFD"))
+	return f.out
+}
+
+// AdvanceTo moves log time to t without an entry: deadlines strictly before t fire, caused by the
+// last entry, and there is no gap. It does nothing before the first entry, or if t has passed.
+func (f *Fold) AdvanceTo(t time.Time) []events.Event {
+	f.clearOutput()
+	if !f.at.Time.IsZero() {
+		f.passTime(logTime(t))
+	}
+	return f.out
+}
+
+// Position returns how far the fold has come.
+func (f *Fold) Position() Position { return f.at }
+
+// read decodes an entry and finds the cluster that sent it, if that is known. Nearly every entry is
+// a known cluster's probe, which is read without allocating into a buffer that the next one reuses.
+func (f *Fold) read(from events.Address, data []byte) (events.Payload, *cluster, error) {
+	sender := f.byToken[from.Token]
+	if sender == nil || from.Type != events.EntryProbe {
+		payload, err := decode(from, data)
+		return payload, sender, err
+	}
+	f.probe = sender.lastProbe()
+	return &f.probe, sender, f.probe.Decode(data)
+}
+
+// dispatch applies a valid payload. If it returns an error, no state has moved.
+func (f *Fold) dispatch(from events.Address, sender *cluster, payload events.Payload) error {
+	switch p := payload.(type) {
+	case *events.Register:
+		return f.register(p)
+	case *events.Remove:
+		f.remove(p.Cluster)
+	case *events.Policy:
+		f.putPolicy(p)
+	case *events.Group:
+		f.putGroup(p)
+	case *events.Maintenance:
+		f.putWindow(p)
+	case *events.Tick:
+		f.ticked = true
+	case *events.Resync:
+		f.resync(p)
+	case events.AgentPayload:
+		return f.report(from.Token, sender, p)
+	}
+	return nil
+}
+
+// reject also cancels the named cluster's open syncs, since their listings may now have a hole.
+func (f *Fold) reject(from events.Address, data []byte, reason string) {
+	name := namedCluster(from, data)
+	if c := f.find(name); c != nil && len(c.Syncs) > 0 {
+		f.preserve(c)
+		c.Syncs = nil
+	}
+	f.emit(events.TypeRejected, name, &events.RejectedEvent{Error: conditions.CleanMessage(reason)})
+}
+
+// namedCluster returns the valid cluster name that a bad entry holds, or "".
+func namedCluster(from events.Address, data []byte) string {
+	switch {
+	case from.Channel == events.ChannelAgent:
+		if name := events.ClusterName(from.Token); events.ValidateClusterName(name) == nil {
+			return strings.Clone(name)
+		}
+	case from.Type == events.EntryRegister, from.Type == events.EntryRemove, from.Type == events.EntryMaintenance:
+		// A remove has only the field that is wanted, so it reads past faults in the others.
+		if named, err := events.DecodePayload(events.EntryRemove, data); err == nil {
+			return named.(*events.Remove).Cluster
+		}
+	}
+	return ""
+}
+
+func (f *Fold) emit(t events.EventType, cluster string, e events.Event) {
+	f.at.StatusSeq++
+	*e.Head() = events.Header{Seq: f.at.StatusSeq, Epoch: f.at.Epoch, Time: f.at.Time, Type: t, Cause: f.at.LogSeq, Cluster: cluster}
+	f.out = append(f.out, e)
+}
+
+func (f *Fold) clearOutput() {
+	const kept = 1024 // a larger buffer is left from a rare burst
+	if cap(f.out) > kept {
+		f.out = nil
+	}
+	clear(f.out)
+	f.out = f.out[:0]
+}

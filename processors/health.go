@@ -1,0 +1,95 @@
+package processors
+
+import (
+	"slices"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/objects"
+	"github.com/fleetstream/fleetstream/processors/summary"
+)
+
+// healthMerging is how Healthy merges the other conditions.
+var healthMerging = objects.Merging(append(objects.Negative(), events.ConditionFlapping))
+
+// settle ends every change to a cluster. It emits its health if that is new, and then the details,
+// so that a subscriber hears of a cluster before it hears of anything in it.
+func (f *Fold) settle(c *cluster, details ...events.Event) {
+	if c.objects != nil {
+		c.objects.Settle(f.at.Time)
+	}
+	before := c.member()
+	if list, changed := conditions.Replace(c.Shown, c.conditions(), f.at.Time); changed || c.unannounced {
+		c.Shown, c.unannounced = list, false
+		f.emit(events.TypeHealth, c.Name, c.health())
+	}
+	c.watched, c.silent = c.isWatched(), c.Silence.Silent()
+	if after := c.member(); after != before {
+		f.move(c.groups, before, after)
+	}
+	f.emitDetails(c, details)
+	f.schedule(c)
+}
+
+// emitDetails emits events about a cluster. Each has its type set already.
+func (f *Fold) emitDetails(c *cluster, details []events.Event) {
+	for _, e := range details {
+		f.emit(e.Head().Type, c.Name, e)
+	}
+}
+
+// conditions returns the cluster's conditions, in no order and without times.
+func (c *cluster) conditions() []events.Condition {
+	list := c.healthInputs()
+	of, target := summary.Object{Conditions: list}, summary.Target{Type: events.ConditionHealthy}
+	healthy, _ := summary.Mirror(of, target, nil)
+	if healthy.Status == events.True {
+		healthy, _ = summary.Summarize(of, target, healthMerging)
+	}
+	return append(list, healthy, c.Maintenance.Condition())
+}
+
+// healthInputs returns the conditions that Healthy is made of, with Ready first.
+func (c *cluster) healthInputs() []events.Condition {
+	list := append(make([]events.Condition, 0, 4), c.ready(), c.Flapping.Condition())
+	if c.objects != nil {
+		list = c.objects.AppendConditions(list)
+	}
+	return list
+}
+
+func (c *cluster) ready() events.Condition {
+	ready := events.Condition{Type: events.ConditionReady, Status: events.Unknown}
+	switch current := c.Readiness.Current; {
+	case !c.Silence.Probed():
+		ready.Reason, ready.Message = events.ReasonNeverUpdated, "no probe yet"
+	case c.Silence.Silent():
+		ready.Reason, ready.Message = events.ReasonSilent, "no probe for "+c.Silence.SilentFor
+	default:
+		ready.Status, ready.Reason, ready.Message = current.Status, current.Reason, current.Message
+	}
+	return ready
+}
+
+func (c *cluster) health() *events.HealthEvent {
+	return &events.HealthEvent{Labels: c.Labels.Map(), Generation: c.Generation, Version: c.Version, Conditions: c.Shown, Taints: c.taints()}
+}
+
+// taints returns the spec's taints, and then the one that follows from Ready unless the spec has it.
+func (c *cluster) taints() []events.Taint {
+	taints := []events.Taint{}
+	if c.Spec != nil {
+		taints = append(taints, c.Spec.Taints...)
+	}
+	own := events.Taint{Key: events.TaintUnreachable, Effect: events.EffectNoSchedule}
+	switch status := c.Readiness.Current.Status; {
+	case status == events.True, !c.Silence.Probed():
+		return taints
+	case status == events.False:
+		own.Key = events.TaintNotReady
+	}
+	if slices.ContainsFunc(taints, func(t events.Taint) bool { return t.Key == own.Key && t.Effect == own.Effect }) {
+		return taints
+	}
+	return append(taints, own)
+}

@@ -1,0 +1,186 @@
+// Package groups counts and judges sets of clusters, and sees mass silence as one fault.
+package groups
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+)
+
+const (
+	minSilent        = 10
+	minSilentPercent = 55
+	// hold keeps a group disrupted while its members trickle back.
+	hold = 15 * time.Minute
+)
+
+// Member is all that a group needs to know of a cluster. The zero Member stands for none.
+type Member struct {
+	Name           string
+	Ready, Healthy Standing
+	// Watched is set once the cluster has probed, except in maintenance.
+	Watched bool
+	Silent  bool
+}
+
+// Standing is the status and reason of one condition.
+type Standing struct {
+	Status events.Status
+	Reason string
+}
+
+// View is a group as it was last judged.
+type View struct {
+	Selector string
+	Counts   events.GroupCounts
+	// Conditions is nil until the first judgement. It is replaced, never changed.
+	Conditions []events.Condition
+}
+
+// State is what cannot be rebuilt from a group's members.
+type State struct {
+	Name, Selector string
+	// Changed is the time of the first change that is not yet judged, or zero.
+	Changed time.Time
+	// Recovered is when mass silence stopped holding in a group that is still disrupted, or zero.
+	Recovered time.Time
+	Shown     View
+}
+
+// Group is a State and the tally of its members. A group with no members is ready to use.
+type Group struct {
+	State
+	ready, healthy  ranking
+	watched, silent int
+}
+
+// Move replaces one member's standing, in O(log n). It joins if before is zero, and leaves if after is.
+func (g *Group) Move(before, after Member) {
+	g.ready.move(before.Name, before.Ready, after.Name, after.Ready)
+	g.healthy.move(before.Name, before.Healthy, after.Name, after.Healthy)
+	g.watch(before, -1)
+	g.watch(after, +1)
+}
+
+func (g *Group) watch(m Member, n int) {
+	if m.Watched {
+		g.watched += n
+		if m.Silent {
+			g.silent += n
+		}
+	}
+}
+
+// Touch notes a change, to be judged when next due.
+func (g *Group) Touch(now time.Time) { g.Changed = agenda.Earliest(g.Changed, now) }
+
+// Due is the first whole second at or after a change or the end of the hold, or zero.
+func (g *Group) Due() time.Time {
+	due := g.Changed
+	if !g.Recovered.IsZero() {
+		due = agenda.Earliest(due, g.Recovered.Add(hold))
+	}
+	if whole := due.Truncate(time.Second); whole.Before(due) {
+		return whole.Add(time.Second)
+	}
+	return due
+}
+
+// Restart gives a running hold its whole length again, and brings back a judgement that a clock
+// which was set back has left in the future.
+func (g *Group) Restart(now time.Time) {
+	if !g.Recovered.IsZero() {
+		g.Recovered = now
+	}
+	if g.Changed.After(now) {
+		g.Changed = now
+	}
+}
+
+// Judge brings Shown up to date, and reports whether it changed.
+func (g *Group) Judge(now time.Time) bool {
+	g.Changed = time.Time{}
+	list, changed := conditions.Replace(g.Shown.Conditions, []events.Condition{
+		g.disruption(now),
+		g.healthy.condition(events.ConditionHealthy, "healthy"),
+		g.ready.condition(events.ConditionReady, "ready"),
+	}, now)
+	counts := events.GroupCounts{Ready: g.ready.counts(), Healthy: g.healthy.counts()}
+	changed = changed || counts != g.Shown.Counts || g.Selector != g.Shown.Selector
+	g.Shown = View{Selector: g.Selector, Counts: counts, Conditions: list}
+	return changed
+}
+
+func (g *Group) disruption(now time.Time) events.Condition {
+	disrupted := conditions.IsTrue(g.Shown.Conditions, events.ConditionDisrupted)
+	switch {
+	case g.silent >= minSilent && 100*g.silent >= minSilentPercent*g.watched:
+		disrupted, g.Recovered = true, time.Time{}
+	case !disrupted:
+		g.Recovered = time.Time{}
+	case g.Recovered.IsZero():
+		g.Recovered = now
+	case now.Sub(g.Recovered) >= hold:
+		disrupted, g.Recovered = false, time.Time{}
+	}
+	if !disrupted {
+		return events.Condition{Type: events.ConditionDisrupted, Status: events.False, Reason: events.ReasonNoDisruption}
+	}
+	return events.Condition{
+		Type: events.ConditionDisrupted, Status: events.True, Reason: events.ReasonMassSilence,
+		Message: fmt.Sprintf("%d of %d silent", g.silent, g.watched),
+	}
+}
+
+// ranking maps the members' names to their reasons for one condition, apart by status.
+type ranking struct{ failing, unknown, passing btree.Map[string, string] }
+
+func (r *ranking) with(status events.Status) *btree.Map[string, string] {
+	switch status {
+	case events.False:
+		return &r.failing
+	case events.True:
+		return &r.passing
+	default:
+		return &r.unknown
+	}
+}
+
+func (r *ranking) move(leaver string, before Standing, joiner string, after Standing) {
+	if leaver == joiner && before == after {
+		return
+	}
+	if leaver != "" {
+		r.with(before.Status).Delete(leaver)
+	}
+	if joiner != "" {
+		r.with(after.Status).Set(joiner, after.Reason)
+	}
+}
+
+func (r *ranking) counts() events.StatusCounts {
+	return events.StatusCounts{True: r.passing.Len(), False: r.failing.Len(), Unknown: r.unknown.Len()}
+}
+
+// condition is that of the worst member, the first by name.
+func (r *ranking) condition(conditionType, adjective string) events.Condition {
+	bad := r.failing.Len() + r.unknown.Len()
+	total := bad + r.passing.Len()
+	for _, status := range [...]events.Status{events.False, events.Unknown, events.True} {
+		name, reason, ok := r.with(status).Min()
+		if !ok {
+			continue
+		}
+		message := fmt.Sprintf("%d of %d not %s: %s", bad, total, adjective, name)
+		if bad == 0 {
+			message = fmt.Sprintf("%d of %d %s", total, total, adjective)
+		}
+		return events.Condition{Type: conditionType, Status: status, Reason: reason, Message: message}
+	}
+	return events.Condition{Type: conditionType, Status: events.Unknown, Reason: events.ReasonNoClusters, Message: "0 clusters"}
+}

@@ -1,0 +1,123 @@
+// Package maintenance holds the windows in which clusters are expected to misbehave.
+package maintenance
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+)
+
+// Window includes its start and not its end. It never changes once made.
+type Window struct {
+	events.Maintenance
+	// Matcher is nil in a window for one cluster.
+	Matcher labels.Selector
+}
+
+func newWindow(m events.Maintenance, now time.Time) *Window {
+	if m.Start == nil {
+		m.Start = &events.Time{Time: now}
+	}
+	m.Start = &events.Time{Time: m.Start.Truncate(time.Millisecond)}
+	if m.End != nil {
+		m.End = &events.Time{Time: m.End.Truncate(time.Millisecond)}
+	}
+	m.Reason = conditions.CleanMessage(m.Reason)
+	w := &Window{Maintenance: m}
+	if m.Selector != nil {
+		var err error
+		if w.Matcher, err = labels.Parse(*m.Selector); err != nil {
+			w.Matcher = labels.Nothing()
+		}
+	}
+	return w
+}
+
+func (w *Window) over(now time.Time) bool { return w.End != nil && !now.Before(w.End.Time) }
+
+// Calendar holds the windows. One that has ended stays until it is deleted, since log time can be
+// set back. The zero Calendar is empty and ready to use.
+type Calendar struct {
+	byName btree.Map[string, *Window]
+	// byCluster holds the windows that have a selector under "".
+	byCluster map[string][]*Window
+}
+
+// Put adds, replaces or deletes a window. It returns the windows that went and came.
+func (c *Calendar) Put(m events.Maintenance, now time.Time) (affected []*Window) {
+	if old, ok := c.byName.Delete(m.Name); ok {
+		affected = append(affected, old)
+		c.byCluster[old.Cluster] = slices.DeleteFunc(c.byCluster[old.Cluster], func(w *Window) bool { return w == old })
+		if len(c.byCluster[old.Cluster]) == 0 {
+			delete(c.byCluster, old.Cluster)
+		}
+	}
+	if m.Deleted {
+		return affected
+	}
+	if c.byCluster == nil {
+		c.byCluster = map[string][]*Window{}
+	}
+	w := newWindow(m, now)
+	c.byName.Set(w.Name, w)
+	c.byCluster[w.Cluster] = append(c.byCluster[w.Cluster], w)
+	return append(affected, w)
+}
+
+// Windows returns the windows by name.
+func (c *Calendar) Windows() []*Window { return c.byName.Values() }
+
+// State is one cluster's place in the calendar.
+type State struct {
+	// Window names the first open window, or is "" if none is open.
+	Window string
+	Reason string
+	// Due is when one of the cluster's windows next opens or closes, or zero.
+	Due time.Time
+}
+
+// At returns the state of a cluster at an instant.
+func (c *Calendar) At(now time.Time, cluster string, set labels.Labels) State {
+	var s State
+	for _, w := range c.byCluster[cluster] {
+		s.consider(w, now)
+	}
+	for _, w := range c.byCluster[""] {
+		if !w.over(now) && w.Matcher != nil && w.Matcher.Matches(set) {
+			s.consider(w, now)
+		}
+	}
+	return s
+}
+
+func (s *State) consider(w *Window, now time.Time) {
+	switch {
+	case w.over(now):
+	case now.Before(w.Start.Time):
+		s.Due = agenda.Earliest(s.Due, w.Start.Time)
+	default:
+		if s.Window == "" || w.Name < s.Window {
+			s.Window, s.Reason = w.Name, w.Reason
+		}
+		if w.End != nil {
+			s.Due = agenda.Earliest(s.Due, w.End.Time)
+		}
+	}
+}
+
+// Open reports whether the cluster is inside a window.
+func (s *State) Open() bool { return s.Window != "" }
+
+// Condition returns the Maintenance condition.
+func (s *State) Condition() events.Condition {
+	if !s.Open() {
+		return events.Condition{Type: events.ConditionMaintenance, Status: events.False, Reason: events.ReasonNoMaintenance}
+	}
+	return events.Condition{Type: events.ConditionMaintenance, Status: events.True, Reason: events.ReasonInMaintenance, Message: s.Reason}
+}

@@ -1,0 +1,107 @@
+package objects
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/summary"
+)
+
+// Negative returns the condition types for which True is bad, unless a policy says otherwise.
+func Negative() []string {
+	return []string{"Stalled", "Degraded", "Failed", "ReplicaFailure", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
+}
+
+// Merging returns the options with which the fold merges any conditions.
+func Merging(negative []string) summary.Options {
+	return summary.Options{NegativePolarity: negative, UnknownAboveHealthy: true, StableTies: true}
+}
+
+// Verdict says whether something is well, and why.
+type Verdict struct {
+	Status          events.Status
+	Reason, Message string
+}
+
+func (v Verdict) as(conditionType string) events.Condition {
+	return events.Condition{Type: conditionType, Status: v.Status, Reason: v.Reason, Message: v.Message}
+}
+
+// clean drops conditions that have no type, keeps the last of each type, and makes the rest valid.
+func clean(reported []events.ObjectCondition) []events.ObjectCondition {
+	list := make([]events.ObjectCondition, 0, len(reported))
+	for _, c := range reported {
+		if c.Type == "" {
+			continue
+		}
+		if !c.Status.Valid() {
+			c.Status = events.Unknown
+		}
+		c.ObservedGeneration = max(c.ObservedGeneration, 0)
+		c.Reason, c.Message = conditions.CleanReason(c.Reason), conditions.CleanMessage(c.Message)
+		list = append(slices.DeleteFunc(list, func(earlier events.ObjectCondition) bool { return earlier.Type == c.Type }), c)
+	}
+	return list
+}
+
+func (o *Object) judge(policy *events.KindPolicy) Verdict {
+	negative := Negative()
+	if policy.Negative != nil {
+		// A verdict has no type, and must not be taken for a negative one.
+		negative = slices.DeleteFunc(slices.Clone(policy.Negative), func(t string) bool { return t == "" })
+	}
+	opts := Merging(negative)
+	opts.LatestGeneration, opts.StepCounter = isSet(policy.LatestGeneration), isSet(policy.StepCounter)
+	merged, ok := summary.Summarize(summary.Object{Conditions: o.scope(policy, negative)}, summary.Target{}, opts)
+	if !ok {
+		return Verdict{Status: events.Unknown, Reason: events.ReasonNoConditions, Message: "no condition to judge by"}
+	}
+	if opts.StepCounter && policy.Conditions != nil {
+		merged.Message = outOf(merged.Message, len(policy.Conditions))
+	}
+	return Verdict{merged.Status, merged.Reason, merged.Message}
+}
+
+// outOf gives "x of y completed" another y: a step that the policy lists counts even before the
+// object reports it, and a negative type that joins the scope is no step.
+func outOf(counter string, steps int) string {
+	completed, _, _ := strings.Cut(counter, " ")
+	return fmt.Sprintf("%s of %d completed", completed, steps)
+}
+
+// scope returns the conditions that make up the verdict, with stale ones turned Unknown.
+func (o *Object) scope(policy *events.KindPolicy, negative []string) []events.Condition {
+	counts := o.counted(policy)
+	scope := make([]events.Condition, 0, len(o.Conditions))
+	for _, c := range o.Conditions {
+		isNegative := slices.Contains(negative, c.Type)
+		if !isNegative && !counts(c.Type) {
+			continue
+		}
+		healthy := c.Status == events.True && !isNegative || c.Status == events.False && isNegative
+		if healthy && !isSet(policy.AnyGeneration) && o.Generation > 0 && c.ObservedGeneration > 0 && c.ObservedGeneration != o.Generation {
+			c.Status, c.Reason = events.Unknown, events.ReasonStale
+			c.Message = conditions.CleanMessage(fmt.Sprintf("%s observed generation %d, not %d", c.Type, c.ObservedGeneration, o.Generation))
+		}
+		scope = append(scope, events.Condition{Type: c.Type, Status: c.Status, ObservedGeneration: c.ObservedGeneration, Reason: c.Reason, Message: c.Message})
+	}
+	return scope
+}
+
+// counted returns the test for the types that count beside the negative ones.
+func (o *Object) counted(policy *events.KindPolicy) func(conditionType string) bool {
+	if policy.Conditions != nil {
+		return func(t string) bool { return slices.Contains(policy.Conditions, t) }
+	}
+	for _, decisive := range [...]string{events.ConditionReady, "Available"} {
+		if slices.ContainsFunc(o.Conditions, func(c events.ObjectCondition) bool { return c.Type == decisive }) {
+			return func(t string) bool { return t == decisive }
+		}
+	}
+	return func(t string) bool { return t != "Reconciling" }
+}
+
+func isSet(flag *bool) bool { return flag != nil && *flag }
