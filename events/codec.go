@@ -154,7 +154,12 @@ func decodeJSONEvent(data []byte) (Event, error) {
 	return e, json.Unmarshal(data, e)
 }
 
-func decodeMsgpackEvent(data []byte) (Event, error) {
+func decodeMsgpackEvent(data []byte) (_ Event, err error) {
+	defer func() {
+		if recover() != nil { // the library panics on a nil where a time belongs
+			err = errBadCode
+		}
+	}()
 	if err := guardMsgpack(data); err != nil {
 		return nil, err
 	}

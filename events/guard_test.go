@@ -99,6 +99,7 @@ func seed(f *testing.F) {
 // what is accepted can be sent on.
 func FuzzGuard(f *testing.F) {
 	seed(f)
+	f.Add([]byte("\x81\xa4time\xc0"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = DecodeEvent(data)
 		for _, entry := range EntryTypes() {
