@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/kube"
+	"github.com/fleetstream/fleetstream/processors"
 )
 
 // Options supplies what a file does not say.
@@ -158,8 +159,13 @@ func (item Item) holding(p events.Payload) Item {
 	return item.accepted(p)
 }
 
-// accepted completes an item whose record holds p.
+// accepted completes an item whose record holds p, which is valid but for what a spec means.
 func (item Item) accepted(p events.Payload) Item {
+	if p.EntryType() == events.EntryRegister {
+		if item.Err = processors.Check(item.Record); item.Err != nil {
+			return item
+		}
+	}
 	item.Entry = events.Entry{Cluster: events.ClusterName(events.ParseAddress(item.Record.Subject).Token), Payload: p}
 	return item
 }
