@@ -28,7 +28,7 @@ func payloadError(problem string) *FieldError { return &FieldError{Field: "paylo
 // ValidateClusterName returns a *FieldError unless name is a Kubernetes object name.
 func ValidateClusterName(name string) error {
 	var c checker
-	c.clusterName("cluster", name)
+	c.clusterName(name)
 	return c.result()
 }
 
@@ -99,7 +99,8 @@ func (c *checker) name(field, value string) {
 	c.line(field, value, maxName)
 }
 
-func (c *checker) clusterName(field, value string) {
+func (c *checker) clusterName(value string) {
+	const field = "cluster"
 	c.required(field, value)
 	if len(validation.IsDNS1123Subdomain(value)) > 0 {
 		c.failf(field, "%s must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end of each part", quote(value))

@@ -51,7 +51,7 @@ func (a Address) Validate() error {
 	case channel != a.Channel:
 		c.failf("type", "%s entries belong under %s, not %s", a.Type, channel, quote(string(a.Channel)))
 	case channel == ChannelAgent:
-		c.clusterName("cluster", ClusterName(a.Token))
+		c.clusterName(ClusterName(a.Token))
 	}
 	return c.result()
 }

@@ -108,7 +108,7 @@ func (p *Sync) validate(c *checker) {
 }
 
 func (p *Register) validate(c *checker) {
-	c.clusterName("cluster", p.Cluster)
+	c.clusterName(p.Cluster)
 	c.labels("labels", p.Labels)
 	p.Spec.checkSize(c)
 }
@@ -143,7 +143,7 @@ func (r *SecretRef) checkSize(c *checker, field string) {
 	}
 }
 
-func (p *Remove) validate(c *checker) { c.clusterName("cluster", p.Cluster) }
+func (p *Remove) validate(c *checker) { c.clusterName(p.Cluster) }
 
 func (p *Policy) validate(c *checker) {
 	c.dnsLabel("name", p.Name)
@@ -181,7 +181,7 @@ func (p *Maintenance) validate(c *checker) {
 	case p.Selector != nil:
 		c.selector("selector", *p.Selector)
 	default:
-		c.clusterName("cluster", p.Cluster)
+		c.clusterName(p.Cluster)
 	}
 	if p.Start != nil && p.End != nil && !p.End.After(p.Start.Time) {
 		c.failf("end", "must be after start")
