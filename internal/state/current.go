@@ -40,6 +40,7 @@ func (v *View) apply(e events.Event) {
 func (v *View) advance(ctx context.Context, shard streams.Shard, seq uint64) error {
 	f := Follow(shard, v.cursor)
 	defer f.Close()
+	f.cut = seq
 	var patience streams.Patience
 	for heard := time.Now(); v.cursor.Seq < seq; {
 		read := f.reader.Mark()

@@ -16,6 +16,8 @@ type Follower struct {
 	open  Stored
 	// owed is how many events the reset that begins open still lacks.
 	owed int
+	// cut, unless 0, ends a batch at the first whole place at or after that sequence.
+	cut uint64
 }
 
 // Stored is a batch with the time at which the broker stored its last event.
@@ -83,9 +85,13 @@ func (f *Follower) closeOpen() {
 	if len(f.open.Events) == 0 {
 		return
 	}
-	if last := len(f.ready) - 1; last >= 0 && !f.ready[last].Reset && !f.open.Reset {
+	if last := len(f.ready) - 1; last >= 0 && f.extends(f.ready[last]) {
 		f.open.Events = append(f.ready[last].Events, f.open.Events...)
 		f.ready = f.ready[:last]
 	}
 	f.ready, f.open = append(f.ready, f.open), Stored{}
+}
+
+func (f *Follower) extends(last Stored) bool {
+	return !last.Reset && !f.open.Reset && (f.cut == 0 || last.Cursor.Seq < f.cut)
 }

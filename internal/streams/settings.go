@@ -160,3 +160,6 @@ func (s Shard) Hazards(ctx context.Context, replicas int) ([]Hazard, error) {
 	}
 	return found, nil
 }
+
+// LogConfig returns the settings with which Create makes the log.
+func (s Shard) LogConfig(set Settings) jetstream.StreamConfig { return s.configs(set)[0] }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -175,4 +177,24 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Shards lists the shards that hubs have created, or returns ErrNoShard.
+func Shards(ctx context.Context, js jetstream.JetStream) ([]string, error) {
+	var shards []string
+	names := js.StreamNames(ctx, jetstream.WithStreamListSubject("fleet.*.status.>"))
+	for name := range names.Name() {
+		if shard, ok := strings.CutPrefix(name, Shard{}.Status().Name); ok {
+			shards = append(shards, shard)
+		}
+	}
+	err := names.Err()
+	if err == nil && len(shards) == 0 {
+		err = ErrNoShard
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list shards: %w", err)
+	}
+	slices.Sort(shards)
+	return shards, nil
 }

@@ -1,0 +1,147 @@
+// Package engine runs one shard: it folds the log, and keeps the status stream equal to the result.
+//
+// Every hub folds. The one that holds the lease also writes, ticks, snapshots and trims, but
+// safety never rests on that: event n is only ever written at sequence n, so a second writer can
+// only put the same event in the same place.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/internal/archive"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// ErrOutdated stops a hub whose rules are older than those that the shard has moved to.
+var ErrOutdated = errors.New("a newer release has taken over this shard; upgrade fleetstream")
+
+// retryPause is the wait after a failure that may pass.
+const retryPause = 200 * time.Millisecond
+
+// Config sets up an Engine.
+type Config struct {
+	Shard    streams.Shard
+	Settings streams.Settings
+	// LogAge and StatusAge are how long the streams keep a message, if there is room.
+	LogAge, StatusAge time.Duration
+	// Rules stands in for processors.Rules, to rehearse an upgrade.
+	Rules int
+	// Lead runs while this engine holds the lease, and returns when its context ends.
+	Lead func(context.Context)
+	Log  zerolog.Logger
+}
+
+// Engine runs one shard. Its methods may be called from any goroutine.
+type Engine struct {
+	Config
+	archive archive.Archive
+
+	// leading says that this engine holds the lease. led also stays set while it shuts down.
+	leading, led atomic.Bool
+	// fit is when the worker last showed that it could write, in nanoseconds since born.
+	fit  atomic.Int64
+	born time.Time
+	// asked holds the reason for a resync that somebody wants.
+	asked chan string
+	// snapshots carries a finished capture from the worker to the keeper of the log.
+	snapshots chan snapshot
+
+	foldMu sync.Mutex
+	fold   *processors.Fold
+
+	progressMu sync.Mutex
+	progress   Progress
+	// troubles holds when each kind of trouble was last logged.
+	troubles map[string]time.Time
+}
+
+// New returns an engine that is not yet running.
+func New(cfg Config) *Engine {
+	cfg.Rules = cmp.Or(cfg.Rules, processors.Rules)
+	return &Engine{
+		Config: cfg, archive: archive.Archive{Shard: cfg.Shard}, born: time.Now(),
+		asked: make(chan string, 1), snapshots: make(chan snapshot, 1), troubles: map[string]time.Time{},
+	}
+}
+
+// Prepare waits for JetStream, creates the shard's streams, and logs any unsafe setting of theirs.
+func (e *Engine) Prepare(ctx context.Context) error {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 15*time.Second)
+		err := e.Shard.Create(attempt, e.Settings)
+		cancel()
+		var hazards []streams.Hazard
+		if err == nil {
+			hazards, err = e.Shard.Hazards(ctx, e.Settings.Replicas)
+		}
+		for _, h := range hazards {
+			e.Log.Warn().Str("remedy", h.Remedy).Msgf("stream %s %s", h.Stream, h.Problem)
+		}
+		if err == nil || errors.Is(err, streams.ErrSettings) {
+			return err
+		}
+		e.trouble(ctx, "waiting for JetStream", err)
+		if err := streams.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
+// Run works until ctx ends, and then returns nil. It returns an error only if trying again cannot help.
+func (e *Engine) Run(ctx context.Context) error {
+	leaseCtx, release := context.WithCancel(ctx)
+	var lease sync.WaitGroup
+	lease.Go(func() { e.contend(leaseCtx) })
+	defer lease.Wait()
+	defer release()
+	for {
+		w, err := e.recover(ctx)
+		if err == nil {
+			err = w.run(ctx)
+		}
+		switch {
+		case ctx.Err() != nil:
+			if w != nil {
+				w.finish(context.WithoutCancel(ctx))
+			}
+			return nil
+		case errors.Is(err, ErrOutdated), errors.Is(err, archive.ErrNewer):
+			return err
+		case errors.Is(err, streams.ErrNoShard):
+			if err := e.Prepare(ctx); errors.Is(err, streams.ErrSettings) {
+				return err
+			}
+		}
+		e.trouble(ctx, "recovering again", err)
+		_ = streams.Sleep(ctx, retryPause) // recover reports a context that has ended
+	}
+}
+
+// Inspect calls look with the fold, which waits meanwhile. It fails until the fold is recovered.
+func (e *Engine) Inspect(look func(*processors.Fold)) error {
+	e.foldMu.Lock()
+	defer e.foldMu.Unlock()
+	if e.fold == nil {
+		return errors.New("the hub is still recovering")
+	}
+	look(e.fold)
+	return nil
+}
+
+// Resync asks for all current state to be written afresh, if this engine is the writer.
+func (e *Engine) Resync(reason string) {
+	if e.leading.Load() {
+		select {
+		case e.asked <- reason:
+		default:
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// maxUnwritten is how many events may wait to be written before the worker stops reading.
+const maxUnwritten = 200_000
+
+// errDoubt sends a worker back to a snapshot before it may blame the status stream.
+var errDoubt = errors.New("the status stream differs from this fold")
+
+// worker is one recovery of the fold. It lives on one goroutine, until it loses its place.
+type worker struct {
+	*Engine
+	encoding events.Encoding
+	reader   *streams.Reader
+	position processors.Position
+	queue    queue
+	sight    sight
+	// agreed says that the status stream has matched this fold at some time.
+	agreed bool
+	// flaw is a reason to resync although the stream may match. The next epoch clears it.
+	flaw string
+
+	capture *snapshot
+	saved   saved
+}
+
+func (w *worker) run(ctx context.Context) error {
+	defer w.reader.Close()
+	for {
+		err := w.step(ctx)
+		switch {
+		case err == nil:
+		case ctx.Err() != nil, streams.LostPlace(err), errors.Is(err, errDoubt), errors.Is(err, ErrOutdated), errors.Is(err, streams.ErrNoShard):
+			return err
+		default:
+			w.trouble(ctx, "status is held up", err)
+			w.sight.at = time.Time{} // a write may have been stored all the same
+			_ = streams.Sleep(ctx, retryPause)
+		}
+	}
+}
+
+func (w *worker) step(ctx context.Context) error {
+	if time.Since(w.sight.at) >= time.Second {
+		if err := w.look(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.read(ctx); err != nil {
+		return err
+	}
+	w.report()
+	if err := w.reconcile(ctx); err != nil {
+		return err
+	}
+	if w.leading.Load() && w.sound() {
+		if err := w.write(ctx); err != nil {
+			return err
+		}
+		w.snapshot()
+	}
+	return nil
+}
+
+// read folds the entries that have arrived.
+func (w *worker) read(ctx context.Context) error {
+	wait := 250 * time.Millisecond
+	if w.leading.Load() && w.sound() && (w.capture != nil || len(w.queue.events) > 0) {
+		wait = 0
+	}
+	if len(w.queue.events) > maxUnwritten && w.sound() {
+		return streams.Sleep(ctx, wait)
+	}
+	entries, err := w.reader.Next(ctx, wait)
+	if errors.Is(err, streams.ErrHole) {
+		w.Log.Error().Err(err).Msg("entries are missing from the log")
+		w.flaw, err = "the log has a hole", nil
+	}
+	if err != nil {
+		return err
+	}
+	w.foldMu.Lock()
+	defer w.foldMu.Unlock()
+	for _, entry := range entries {
+		if err := w.apply(entry); err != nil {
+			return err
+		}
+	}
+	w.queue.dropThrough(w.sight.tail.Seq)
+	w.count(func(p *Progress) { p.Entries += uint64(len(entries)) })
+	return nil
+}
+
+func (w *worker) apply(entry streams.Message) error {
+	out, before := w.fold.Apply(entry.Record()), w.position
+	if w.position = w.fold.Position(); w.position.Rules > w.Rules {
+		return fmt.Errorf("rules %d are above this release's %d: %w", w.position.Rules, w.Rules, ErrOutdated)
+	}
+	if w.position.Epoch != before.Epoch {
+		w.queue, w.flaw = queue{base: streams.Mark{Seq: w.position.Fence}, afterFence: true}, ""
+		w.count(func(p *Progress) { p.Resyncs++ })
+	}
+	for _, e := range out {
+		if e.Head().Epoch != w.position.Epoch {
+			continue // unwritten output of the epoch that has just ended
+		}
+		if e.Head().Type == events.TypeRejected {
+			w.count(func(p *Progress) { p.Rejected++ })
+		}
+		if err := w.queue.push(e, w.encoding, w.position.Time); err != nil {
+			return errors.Join(errDoubt, err)
+		}
+	}
+	return nil
+}

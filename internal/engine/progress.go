@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"time"
+)
+
+// Progress tells how an engine is doing.
+type Progress struct {
+	// Writer says that this hub holds the lease.
+	Writer bool
+	// LogSeq is the last entry folded, and Behind the number still to fold.
+	LogSeq, Behind uint64
+	// StatusSeq is the last event known to be stored.
+	StatusSeq uint64
+	// Settled is the log time up to which every event is stored. It is zero until the fold has caught up.
+	Settled time.Time
+	// SettledSeq is the last entry known to have all its events stored.
+	SettledSeq uint64
+	// LogFill and StatusFill are the shares of their size limits that the streams use.
+	LogFill, StatusFill float64
+	// Entries, Rejected and Resyncs count what this process has folded.
+	Entries, Rejected, Resyncs uint64
+
+	// skew is how far the broker's clock is ahead of this hub's.
+	skew time.Duration
+}
+
+// Age returns how far status is behind the present, by the broker's clock.
+func (p Progress) Age() time.Duration { return max(0, time.Now().Add(p.skew).Sub(p.Settled)) }
+
+// Progress returns the engine's present progress.
+func (e *Engine) Progress() Progress {
+	e.progressMu.Lock()
+	defer e.progressMu.Unlock()
+	p := e.progress
+	p.Writer = e.leading.Load()
+	return p
+}
+
+func (e *Engine) count(change func(*Progress)) {
+	e.progressMu.Lock()
+	defer e.progressMu.Unlock()
+	change(&e.progress)
+}
+
+// report publishes the worker's progress, and shows the lease that it is alive.
+func (w *worker) report() {
+	read, sound := w.reader.Mark().Seq, w.sound()
+	caughtUp := read >= w.sight.logEnd
+	if caughtUp || w.reader.CaughtUp() || sound && len(w.queue.events) > 0 || w.leading.Load() {
+		w.fit.Store(int64(time.Since(w.born)))
+	}
+	w.count(func(p *Progress) {
+		p.LogSeq, p.Behind, p.StatusSeq = read, max(read, w.sight.logEnd)-read, w.sight.tail.Seq
+		switch {
+		case !sound || p.Settled.IsZero() && (!caughtUp || len(w.queue.events) > 0 && w.leading.Load()):
+		case len(w.queue.events) > 0:
+			first := w.queue.events[0]
+			p.Settled, p.SettledSeq = first.logTime, first.Event.Head().Cause-1
+		default:
+			p.Settled, p.SettledSeq = w.position.Time, read
+		}
+	})
+}
+
+// trouble logs an error, unless it is nil, comes of shutting down, or was logged a moment ago.
+func (e *Engine) trouble(ctx context.Context, what string, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	e.progressMu.Lock()
+	defer e.progressMu.Unlock()
+	if time.Since(e.troubles[what]) > 10*time.Second {
+		e.troubles[what] = time.Now()
+		e.Log.Warn().Err(err).Msg(what)
+	}
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+// queue holds the events that are not known to be stored.
+type queue struct {
+	// base is the event before the first in the queue.
+	base streams.Mark
+	// afterFence says that base is a fence, whose chain the fold cannot know.
+	afterFence bool
+	events     []queued
+}
+
+type queued struct {
+	streams.Output
+	logTime time.Time
+}
+
+func (q *queue) push(e events.Event, enc events.Encoding, logTime time.Time) error {
+	previous := q.base
+	if n := len(q.events); n > 0 {
+		previous = q.events[n-1].Mark
+	}
+	out, err := streams.Chain(previous.Sum, e, enc)
+	q.events = append(q.events, queued{out, logTime})
+	return err
+}
+
+func (q *queue) dropThrough(seq uint64) {
+	if seq <= q.base.Seq || len(q.events) == 0 {
+		return
+	}
+	n := min(seq-q.base.Seq, uint64(len(q.events)))
+	q.base, q.afterFence = q.events[n-1].Mark, false
+	clear(q.events[:n])
+	q.events = q.events[n:]
+}
+
+// sight is what the worker last saw of the two streams.
+type sight struct {
+	at time.Time
+	// tail is the last stored event.
+	tail  streams.Mark
+	fence bool
+	// logEnd was read after tail. Once the fold has come that far, it can account for any honest tail.
+	logEnd uint64
+	// entryBytes is the mean size of an entry.
+	entryBytes uint64
+}
+
+func (w *worker) look(ctx context.Context) error {
+	status, err := w.Shard.Status().Open(ctx)
+	if err != nil {
+		return err
+	}
+	seen := sight{at: time.Now(), tail: streams.Mark{Seq: status.State.LastSeq}}
+	if seen.tail.Seq > 0 {
+		last, err := status.Get(ctx, seen.tail.Seq)
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return err
+		}
+		seen.tail.Sum, seen.fence = last.Chain, last.Subject == w.Shard.ShardSubject(events.TypeFence)
+	}
+	log, err := w.Shard.Log().Open(ctx)
+	if err != nil {
+		return err
+	}
+	if log.State.LastSeq < w.reader.Mark().Seq {
+		return log.Confirm(ctx, w.reader.Mark())
+	}
+	seen.logEnd, seen.entryBytes = log.State.LastSeq, log.State.Bytes/max(log.State.Msgs, 1)
+	w.sight = seen
+	w.queue.dropThrough(seen.tail.Seq)
+	w.count(func(p *Progress) {
+		p.LogFill, p.StatusFill, p.skew = log.Fill(), status.Fill(), time.Until(log.CachedInfo().TimeStamp)
+	})
+	return nil
+}
+
+// agrees reports whether the stream ends exactly where the queue begins. One chain settles it,
+// since a chain covers every event before it in its epoch.
+func (w *worker) agrees() bool {
+	if w.queue.afterFence {
+		return w.sight.fence && w.sight.tail.Seq == w.queue.base.Seq
+	}
+	return w.sight.tail == w.queue.base
+}
+
+// sound reports whether the queue may be written.
+func (w *worker) sound() bool { return w.agrees() && w.flaw == "" && w.position.Rules == w.Rules }
+
+// write stores the queue, with one write in flight.
+func (w *worker) write(ctx context.Context) error {
+	for len(w.queue.events) > 0 && w.leading.Load() {
+		last, err := streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.queue.base.Seq, w.nextWrite())
+		if err != nil {
+			return fmt.Errorf("write event %d: %w", w.queue.base.Seq+1, err)
+		}
+		w.queue.dropThrough(last)
+		w.sight.tail, w.sight.fence = w.queue.base, false
+		w.report()
+	}
+	return nil
+}
+
+// nextWrite takes a few events one at a time, since an atomic batch costs as much as ten plain writes.
+func (w *worker) nextWrite() []*nats.Msg {
+	const few, most = 8, 1000
+	if len(w.queue.events) <= few {
+		return []*nats.Msg{w.queue.events[0].Message(w.Shard.Name, w.encoding)}
+	}
+	var msgs []*nats.Msg
+	room := w.Settings.StatusBytes / 20 // a write must fit into what trimming frees
+	for _, next := range w.queue.events {
+		msgs = append(msgs, next.Message(w.Shard.Name, w.encoding))
+		if room -= int64(len(next.Data)); room <= 0 || len(msgs) == most {
+			break
+		}
+	}
+	return msgs[:streams.Fit(msgs)]
+}

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+// reconcile acts when the status stream cannot simply be continued.
+func (w *worker) reconcile(ctx context.Context) error {
+	select {
+	case w.flaw = <-w.asked:
+	default:
+	}
+	w.agreed = w.agreed || w.agrees()
+	if w.sound() || w.reader.Mark().Seq < w.sight.logEnd {
+		return nil // what is still to be read may explain it
+	}
+	switch {
+	case w.position.Rules < w.Rules:
+		// An upgrade does not wait for the lease, which an older release would never give up.
+		return w.resync(ctx, fmt.Sprintf("the rules went from %d to %d", w.position.Rules, w.Rules))
+	case !w.agrees() && !w.sight.fence && w.agreed:
+		return errDoubt
+	case !w.leading.Load():
+		return nil
+	case w.flaw != "":
+		return w.resync(ctx, w.flaw)
+	case w.sight.fence:
+		return w.resync(ctx, "a fence was left unfinished")
+	default:
+		return w.resync(ctx, "the status stream differs from the log")
+	}
+}
+
+// resync ends the epoch. The fence stops every other writer; the entry then tells every fold,
+// now and on any replay, to number on from the fence.
+func (w *worker) resync(ctx context.Context, reason string) error {
+	if !w.sight.fence || w.sight.tail.Seq == w.position.Fence {
+		if err := w.fence(ctx); err != nil {
+			return err
+		}
+	}
+	w.Log.Warn().Uint64("fence", w.sight.tail.Seq).Str("reason", reason).Msg("resync")
+	seq, err := w.append(ctx, &events.Resync{StatusSeq: w.sight.tail.Seq, Rules: w.Rules, Reason: reason})
+	if streams.IsFull(err) {
+		return w.makeRoom(ctx, err)
+	}
+	w.sight.logEnd = max(w.sight.logEnd, seq)
+	return err
+}
+
+func (w *worker) fence(ctx context.Context) error {
+	header := events.Header{Seq: w.sight.tail.Seq + 1, Epoch: w.position.Epoch, Time: w.position.Time, Type: events.TypeFence, Cause: w.position.LogSeq}
+	out, err := streams.Chain(w.sight.tail.Sum, &events.FenceEvent{Header: header}, w.encoding)
+	if err == nil {
+		_, err = streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.sight.tail.Seq, []*nats.Msg{out.Message(w.Shard.Name, w.encoding)})
+	}
+	if err != nil {
+		return fmt.Errorf("write fence: %w", err)
+	}
+	w.sight.tail, w.sight.fence = out.Mark, true
+	return nil
+}
+
+// makeRoom breaks a circle: a full log is trimmed up to a snapshot, a snapshot waits for the
+// resync, and the resync needs room in the log. The next start takes the extra room back.
+func (w *worker) makeRoom(ctx context.Context, full error) error {
+	log, err := w.Shard.Log().Open(ctx)
+	if err == nil {
+		err = log.Resize(ctx, log.CachedInfo().Config.MaxBytes+w.Settings.LogBytes/16)
+	}
+	if err != nil {
+		return fmt.Errorf("%w, and it cannot grow: %w", full, err)
+	}
+	return nil
+}
+
+// append writes one of the hub's own entries.
+func (e *Engine) append(ctx context.Context, p events.Payload) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	data, err := events.Msgpack.EncodePayload(p)
+	if err != nil {
+		return 0, err
+	}
+	return streams.Append(ctx, e.Shard.JS.Conn(), []*nats.Msg{{Subject: events.EntrySubject(e.Shard.Name, "", p.EntryType()), Data: data}})
+}

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/archive"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+const (
+	// A snapshot is due after this long, or this many entries, which bounds recovery.
+	snapshotInterval = 5 * time.Minute
+	snapshotEntries  = 2_000_000
+	// keptSnapshots are spread over the log, so that trimming and what-if replay find one near.
+	keptSnapshots = 12
+)
+
+type snapshot struct {
+	at archive.Checkpoint
+	*processors.Capture
+}
+
+// saved tells when the worker last began a snapshot.
+type saved struct {
+	logSeq, epoch uint64
+	at            time.Time
+}
+
+// snapshot takes one short step towards the next snapshot, so that entries never wait long for it.
+func (w *worker) snapshot() {
+	w.foldMu.Lock()
+	defer w.foldMu.Unlock()
+	if w.capture == nil && w.snapshotDue() && len(w.snapshots) == 0 {
+		w.beginSnapshot()
+	}
+	if w.capture != nil && w.capture.Step() {
+		w.snapshots <- *w.capture
+		w.capture = nil
+	}
+}
+
+func (w *worker) snapshotDue() bool {
+	entries := w.position.LogSeq - w.saved.logSeq
+	return w.position.Epoch != w.saved.epoch ||
+		entries >= snapshotEntries ||
+		entries*w.sight.entryBytes >= uint64(w.Settings.LogBytes/keptSnapshots) ||
+		time.Since(w.saved.at) >= min(snapshotInterval, w.LogAge/keptSnapshots)
+}
+
+// beginSnapshot captures the fold, provided that all its output is acknowledged.
+func (w *worker) beginSnapshot() {
+	entry := w.reader.Mark()
+	if !w.sound() || len(w.queue.events) > 0 || entry.Seq != w.position.LogSeq || entry.Seq == w.saved.logSeq {
+		return
+	}
+	w.capture = &snapshot{Capture: w.fold.Capture(), at: archive.Checkpoint{
+		Kind: archive.Snapshot, Time: w.position.Time,
+		LogSeq: entry.Seq, LogSum: entry.Sum, StatusSeq: w.queue.base.Seq, Chain: w.queue.base.Sum,
+	}}
+	w.saved = saved{logSeq: entry.Seq, epoch: w.position.Epoch, at: time.Now()}
+}
+
+// finish leaves a snapshot behind if this worker was the writer, so that the next start is quick.
+func (w *worker) finish(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	w.foldMu.Lock()
+	defer w.foldMu.Unlock()
+	if !w.led.Load() || !w.Shard.JS.Conn().IsConnected() {
+		return
+	}
+	if w.capture == nil {
+		w.beginSnapshot()
+	}
+	for done := w.capture == nil; !done; {
+		if done = w.capture.Step(); done {
+			w.trouble(ctx, "no snapshot at shutdown", w.save(ctx, *w.capture))
+		}
+	}
+}
+
+// save stores a snapshot, and then drops those that are of no more use.
+func (e *Engine) save(ctx context.Context, s snapshot) error {
+	data, err := s.Bytes()
+	if err == nil {
+		err = e.archive.Save(ctx, s.at, data)
+	}
+	if err != nil {
+		return err
+	}
+	all, err := e.archive.List(ctx, archive.Snapshot)
+	if err != nil {
+		return err
+	}
+	log, err := e.Shard.Log().Open(ctx)
+	if err != nil {
+		return err
+	}
+	var kept, dropped []archive.Checkpoint
+	for _, at := range all {
+		if streams.LostPlace(log.Confirm(ctx, at.Log())) {
+			dropped = append(dropped, at)
+		} else {
+			kept = append(kept, at)
+		}
+	}
+	for len(kept) > keptSnapshots {
+		i := mostRedundant(kept)
+		dropped = append(dropped, kept[i])
+		kept = slices.Delete(kept, i, i+1)
+	}
+	return e.archive.Delete(ctx, dropped...)
+}
+
+// mostRedundant picks the snapshot whose neighbours are closest. It spares the oldest, where the
+// log begins, and the newest two, in case one is damaged.
+func mostRedundant(kept []archive.Checkpoint) int {
+	best := 1
+	for i := 2; i < len(kept)-2; i++ {
+		if kept[i+1].LogSeq-kept[i-1].LogSeq < kept[best+1].LogSeq-kept[best-1].LogSeq {
+			best = i
+		}
+	}
+	return best
+}
