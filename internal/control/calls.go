@@ -1,0 +1,67 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// The calls that a shard's writer answers. Each but Rebuild first waits a moment for the fold to
+// reach the end of the log, so that a command sees what the one before it published.
+const (
+	GetStatus       Call[None, Status]               = "status"
+	GetPolicies     Call[None, []events.Policy]      = "policies"
+	GetWindows      Call[None, []events.Maintenance] = "maintenance"
+	GetRegistration Call[string, events.Register]    = "registration"
+	// Rebuild drops the named projection, or each that stores data, and replies with their names.
+	Rebuild Call[RebuildRequest, []string] = "rebuild"
+)
+
+// RebuildRequest is the request of Rebuild.
+type RebuildRequest struct {
+	Projection string `json:"projection,omitempty"`
+	// Force drops a projection that holds more than the status stream can give it again.
+	Force bool `json:"force,omitempty"`
+}
+
+// StaleAfter is how far log time or a projection may be behind before its data is stale.
+const StaleAfter = 15 * time.Second
+
+// Status is how one hub is doing with one shard.
+type Status struct {
+	Shard     string `json:"shard"`
+	StatusSeq uint64 `json:"statusSeq"`
+	// Fold is how far status is behind the present.
+	Fold        Lag   `json:"fold"`
+	Projections []Lag `json:"projections"`
+}
+
+// Lag tells how far the fold or a projection is behind.
+type Lag struct {
+	Name string `json:"name"`
+	// Seq is the last entry or event taken in.
+	Seq uint64 `json:"seq"`
+	// Starting says that it has not yet caught up once, so that Behind means nothing.
+	Starting bool            `json:"starting,omitempty"`
+	Behind   events.Duration `json:"behind"`
+	Error    string          `json:"error,omitempty"`
+}
+
+// Stale returns an error that says why the data is stale, or nil if it is fresh.
+func (l Lag) Stale() error {
+	var why string
+	switch behind := time.Duration(l.Behind); {
+	case l.Starting:
+		why = l.Name + " has not caught up yet"
+	case behind > StaleAfter:
+		why = fmt.Sprintf("%s is %s behind", l.Name, behind.Round(time.Second))
+	default:
+		return nil
+	}
+	if l.Error != "" {
+		why += ": " + l.Error
+	}
+	return errors.New(why)
+}

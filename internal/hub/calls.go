@@ -1,0 +1,84 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// answerCalls serves the commands' requests from now until ctx ends.
+func (s *shard) answerCalls(ctx context.Context) error {
+	nc := s.JS.Conn()
+	return errors.Join(
+		control.GetStatus.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) (control.Status, error) {
+			s.settle(ctx)
+			return s.status(), nil
+		}),
+		control.GetPolicies.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) ([]events.Policy, error) {
+			return inspect(ctx, s, (*processors.Fold).Policies)
+		}),
+		control.GetWindows.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) ([]events.Maintenance, error) {
+			return inspect(ctx, s, (*processors.Fold).Windows)
+		}),
+		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
+		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
+	)
+}
+
+// settle gives the engine a second to store the events of every entry that is in the log now.
+func (s *shard) settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	log, err := s.Log().Open(ctx)
+	for err == nil && s.engine.Progress().SettledSeq < log.State.LastSeq {
+		err = streams.Sleep(ctx, 2*time.Millisecond)
+	}
+}
+
+func inspect[T any](ctx context.Context, s *shard, look func(*processors.Fold) T) (result T, err error) {
+	s.settle(ctx)
+	err = s.engine.Inspect(func(f *processors.Fold) { result = look(f) })
+	return result, err
+}
+
+func (s *shard) registration(ctx context.Context, cluster string) (events.Register, error) {
+	var known bool
+	register, err := inspect(ctx, s, func(f *processors.Fold) (r events.Register) {
+		r, known = f.Registration(cluster)
+		return r
+	})
+	if err == nil && !known {
+		err = fmt.Errorf("cluster %q not found", cluster)
+	}
+	return register, err
+}
+
+func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]string, error) {
+	var stored, names []string
+	var chosen []*feed
+	for _, f := range s.feeds {
+		if !f.stored {
+			continue
+		}
+		stored = append(stored, f.name)
+		if request.Projection == "" || strings.EqualFold(request.Projection, f.name) {
+			chosen, names = append(chosen, f), append(names, f.name)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no projection %q stores data; there is %s", request.Projection, strings.Join(stored, ", "))
+	}
+	for _, f := range chosen {
+		if err := f.Rebuild(ctx); err != nil {
+			return nil, fmt.Errorf("drop %s: %w", f.name, err)
+		}
+	}
+	return names, nil
+}

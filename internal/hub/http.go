@@ -1,0 +1,52 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/control"
+)
+
+func (h *Hub) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := h.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+// Ready returns nil while every shard's status and projections are fresh.
+func (h *Hub) Ready() error {
+	var stale []error
+	for _, s := range h.shards {
+		status := s.status()
+		for _, l := range append([]control.Lag{status.Fold}, status.Projections...) {
+			l.Error = "" // anyone may ask, and an error can name a host
+			if err := l.Stale(); err != nil {
+				stale = append(stale, fmt.Errorf("shard %s: %w", s.Name, err))
+			}
+		}
+	}
+	return errors.Join(stale...)
+}
+
+func (h *Hub) serveHTTP(ctx context.Context) error {
+	server := &http.Server{
+		Handler: h.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.Serve(h.listener); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}

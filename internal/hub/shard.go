@@ -1,0 +1,125 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/engine"
+	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/projections"
+	"github.com/fleetstream/fleetstream/projections/kv"
+)
+
+// shard is all that a hub runs for one shard.
+type shard struct {
+	streams.Shard
+	client *client.Client
+	engine *engine.Engine
+	feeds  []*feed
+	log    zerolog.Logger
+}
+
+// feed is one of the hub's projections.
+type feed struct {
+	*projections.Feed
+	name string
+	// shared is a projection that all hubs have in common, so that only the writer feeds it.
+	shared bool
+	// stored is a projection that outlives the process, and can be rebuilt.
+	stored bool
+}
+
+func (h *Hub) newShard(name string) *shard {
+	js := h.conn.JetStream()
+	s := &shard{Shard: streams.Shard{JS: js, Name: name}, client: client.New(js, name), log: h.cfg.Log.With().Str("shard", name).Logger()}
+	s.engine = engine.New(engine.Config{
+		Shard: s.Shard, Settings: h.cfg.Streams, LogAge: h.cfg.LogAge, StatusAge: h.cfg.StatusAge,
+		Rules: h.cfg.Rules, Lead: s.lead, Log: s.log,
+	})
+	s.addFeed(feed{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), Pace: 250 * time.Millisecond})
+	return s
+}
+
+// addFeed must be called before the shard runs.
+func (s *shard) addFeed(f feed, cfg projections.Config) *feed {
+	cfg.Client, cfg.Log = s.client, s.log.With().Str("projection", f.name).Logger()
+	f.Feed = projections.NewFeed(cfg)
+	s.feeds = append(s.feeds, &f)
+	return &f
+}
+
+func (s *shard) run(ctx context.Context) error {
+	err := s.engine.Prepare(ctx)
+	if err == nil {
+		feeding, stop := context.WithCancel(ctx)
+		var own sync.WaitGroup
+		own.Go(func() { s.runFeeds(feeding, false) })
+		err = s.engine.Run(ctx)
+		stop()
+		own.Wait()
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("shard %s: %w", s.Name, err)
+	}
+	return nil
+}
+
+func (s *shard) runFeeds(ctx context.Context, shared bool) {
+	var running sync.WaitGroup
+	for _, f := range s.feeds {
+		if f.shared == shared {
+			running.Go(func() { _ = f.Run(ctx) }) // it logs its own errors
+		}
+	}
+	running.Wait()
+}
+
+// lead does what only the shard's writer does, until ctx ends.
+func (s *shard) lead(ctx context.Context) {
+	if err := s.answerCalls(ctx); err != nil {
+		s.log.Error().Err(err).Msg("commands cannot reach this hub")
+	}
+	var shared sync.WaitGroup
+	shared.Go(func() { s.runFeeds(ctx, true) })
+	for streams.Sleep(ctx, 5*time.Second) == nil {
+		for _, f := range s.feeds {
+			if err := f.Progress().Err; errors.Is(err, state.ErrNoState) {
+				s.engine.Resync("the status stream has lost events")
+				break
+			}
+		}
+	}
+	shared.Wait()
+}
+
+func (s *shard) status() control.Status {
+	p := s.engine.Progress()
+	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
+	for _, f := range s.feeds {
+		if p.Writer || !f.shared {
+			at := f.Progress()
+			status.Projections = append(status.Projections, lag(f.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err))
+		}
+	}
+	return status
+}
+
+func lag(name string, seq uint64, fresh time.Time, behind time.Duration, err error) control.Lag {
+	l := control.Lag{Name: name, Seq: seq, Starting: fresh.IsZero()}
+	if !l.Starting {
+		l.Behind = events.Duration(behind.Round(time.Millisecond))
+	}
+	if err != nil {
+		l.Error = err.Error()
+	}
+	return l
+}
