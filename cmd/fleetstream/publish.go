@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+const publishTimeout = 30 * time.Second
+
+func (a *app) publishCommand() *cobra.Command {
+	var in files
+	timeout := publishTimeout
+	cmd := &cobra.Command{
+		Use:   "publish -f FILE",
+		Short: "Send entries, policies, groups or Kubernetes objects to the log",
+		Long: `Send entries, policies, groups or Kubernetes objects to the log.
+
+Each bad entry is reported by file and line, the rest is sent, and the exit code is 1.
+The hub stamps each entry with its own time.`,
+		Example: `  fleetstream publish -f policies.yaml
+  kubectl get nodes,endpointslices -A -o yaml | fleetstream publish --cluster lab -f -`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.publisher(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.publishFiles(cmd.Context(), c, &in, timeout)
+		},
+	}
+	in.addFlags(cmd)
+	cmd.Flags().Var(durationFlag(&timeout), "timeout", "give up when the hub has acknowledged nothing for this long")
+	_ = cmd.MarkFlagRequired("file") // the flag exists
+	return cmd
+}
+
+// publisher connects, and fails at once if the shard does not exist, where publishing would retry.
+func (a *app) publisher(ctx context.Context) (*client.Client, error) {
+	c, err := a.client()
+	if err != nil || a.nats.Creds != "" { // a site's credentials may not look at streams
+		return c, err
+	}
+	if _, err := shardOf(c).Log().Open(ctx); errors.Is(err, streams.ErrNoShard) {
+		return nil, err
+	}
+	return c, nil
+}
+
+// publish sends a few entries of a command's own making.
+func (a *app) publish(ctx context.Context, payloads ...events.Payload) error {
+	var entries []events.Entry
+	for _, p := range payloads {
+		if err := events.Validate(p); err != nil {
+			return misuse{err}
+		}
+		entries = append(entries, events.Entry{Payload: p})
+	}
+	c, err := a.publisher(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	return c.Publish(ctx, entries...)
+}
+
+// publishFiles reads on while a batch is in flight, and never waits for a batch to fill.
+func (a *app) publishFiles(ctx context.Context, c *client.Client, in *files, timeout time.Duration) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := make(chan events.Entry, 1000)
+	var readErr error
+	go func() {
+		defer close(queue)
+		readErr = a.queueEntries(ctx, in, queue)
+	}()
+	for sent := 0; ; {
+		batch, err := drain(ctx, queue)
+		if err == nil && len(batch) == 0 {
+			a.notef("published %s", counted(sent, "entry", "entries"))
+			return errors.Join(readErr, in.result())
+		}
+		if err == nil {
+			attempt, stop := context.WithTimeout(ctx, timeout)
+			err = c.Publish(attempt, batch...)
+			stop()
+		}
+		if err != nil {
+			return fmt.Errorf("publish, with %s acknowledged: %w", counted(sent, "entry", "entries"), err)
+		}
+		sent += len(batch)
+	}
+}
+
+func (a *app) queueEntries(ctx context.Context, in *files, queue chan<- events.Entry) error {
+	hubs := 0
+	for item, err := range in.read(ctx, a) {
+		switch {
+		case err != nil:
+			return err
+		case item.Err != nil:
+		case item.Entry.Payload.EntryType().Channel() == events.ChannelHub:
+			hubs++
+		default:
+			select {
+			case queue <- item.Entry:
+			case <-ctx.Done():
+			}
+		}
+	}
+	if hubs > 0 {
+		a.notef("skipped, as only a hub writes them: %d tick or resync", hubs)
+	}
+	return nil
+}
+
+// drain waits for one entry and takes those behind it. It returns none once the queue is closed.
+func drain(ctx context.Context, queue <-chan events.Entry) ([]events.Entry, error) {
+	var batch []events.Entry
+	for len(batch) == 0 || len(queue) > 0 && len(batch) < cap(queue) {
+		select {
+		case e, open := <-queue:
+			if !open {
+				return batch, nil
+			}
+			batch = append(batch, e)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return batch, nil
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+func (a *app) rebuildCommand() *cobra.Command {
+	var request control.RebuildRequest
+	cmd := &cobra.Command{
+		Use:   "rebuild [PROJECTION]",
+		Short: "Drop a projection and build it again from the status stream",
+		Long: `Drop a projection and build it again from the status stream, while the hub runs.
+
+With no name, it rebuilds each projection that stores data.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				request.Projection = args[0]
+			}
+			c, err := a.client()
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Minute)
+			defer cancel()
+			names, err := ask(ctx, c, control.Rebuild, request)
+			for i := 0; err == nil && i < len(names); i++ {
+				err = a.awaitRebuild(cmd.Context(), c, names[i])
+			}
+			return err
+		},
+	}
+	return cmd
+}
+
+func (a *app) awaitRebuild(ctx context.Context, c *client.Client, name string) error {
+	bar := a.newProgress("rebuilding "+name, false)
+	defer bar.clear()
+	var patience streams.Patience
+	for {
+		status, err := ask(ctx, c, control.GetStatus, control.None{})
+		if i := slices.IndexFunc(status.Projections, func(l control.Lag) bool { return l.Name == name }); i >= 0 {
+			at := status.Projections[i]
+			if !at.Starting {
+				bar.clear()
+				_, err := fmt.Fprintf(a.stdout, "%s rebuilt up to event %d\n", name, at.Seq)
+				return err
+			}
+			if bar.set(at.Seq, status.StatusSeq); at.Error != "" {
+				err = fmt.Errorf("the hub keeps trying, but %w", at.Stale())
+			}
+		}
+		if err := patience.Bear(ctx, err); err != nil {
+			return err
+		}
+		if err := streams.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
