@@ -1,0 +1,44 @@
+// Package harness gives tests real servers on loopback, and faults to inject into them.
+package harness
+
+import (
+	"net"
+	"testing"
+	"time"
+)
+
+// Deadline is how long a test waits for anything. It is generous, since tests never assert speed.
+const Deadline = 90 * time.Second
+
+// Eventually waits until check returns nil, and fails the test with its last error if it never does.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(Deadline)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still after %s: %v", Deadline, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Must fails the test at once on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// FreeAddress returns a loopback HOST:PORT that nothing listened on a moment ago.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	defer l.Close()
+	return l.Addr().String()
+}
