@@ -13,6 +13,7 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/engine"
+	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/state"
 	"github.com/fleetstream/fleetstream/internal/streams"
 	"github.com/fleetstream/fleetstream/projections"
@@ -22,10 +23,12 @@ import (
 // shard is all that a hub runs for one shard.
 type shard struct {
 	streams.Shard
-	client *client.Client
-	engine *engine.Engine
-	feeds  []*feed
-	log    zerolog.Logger
+	client   *client.Client
+	engine   *engine.Engine
+	feeds    []*feed
+	live     *live.Projection
+	liveFeed *feed
+	log      zerolog.Logger
 }
 
 // feed is one of the hub's projections.
@@ -46,6 +49,7 @@ func (h *Hub) newShard(name string) *shard {
 		Rules: h.cfg.Rules, Lead: s.lead, Log: s.log,
 	})
 	s.addFeed(feed{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), Pace: 250 * time.Millisecond})
+	h.observe(s)
 	return s
 }
 
