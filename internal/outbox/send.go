@@ -1,0 +1,174 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// Link is the way to the hub.
+type Link struct {
+	Cluster string
+	Conn    Conn
+	// Publish returns once the entries are stored, in order, or ctx has ended.
+	Publish func(ctx context.Context, entries ...events.Entry) error
+	// Refused is what an error of Publish wraps if an entry can never be accepted.
+	Refused error
+}
+
+// Conn is the part of a *nats.Conn by which a link is watched.
+type Conn interface {
+	IsConnected() bool
+	IsClosed() bool
+	FlushWithContext(context.Context) error
+	ForceReconnect() error
+}
+
+const (
+	// probeDeadline bounds how wrong a probe's age can be, for it is worked out before an attempt.
+	probeDeadline = 5 * time.Second
+	retryPause    = 250 * time.Millisecond
+	// A batch grows while it takes under a second, so a probe is never long behind one.
+	minBudget, firstBudget, maxBudget = 1 << 10, 4 << 10, 64 << 10
+)
+
+// sender is the state of one Run.
+type sender struct {
+	*Outbox
+	link Link
+
+	budget     int
+	suspects   int  // entries to send one by one, because one of them is refused
+	statesTurn bool // probes went last, so a quick succession of them cannot starve state
+	complained bool
+	// unanswered counts the watchdog's beats since an attempt began that has not been acknowledged. It is 0 if there is none.
+	unanswered atomic.Int64
+	delivered  atomic.Bool
+}
+
+// Run delivers entries until ctx ends, and then returns nil. It fails only if the link can never work.
+func (o *Outbox) Run(ctx context.Context, link Link) error {
+	if err := events.ValidateClusterName(link.Cluster); err != nil {
+		return err
+	}
+	s := &sender{Outbox: o, link: link, budget: firstBudget}
+	ctx, cancel := context.WithCancel(ctx)
+	var watchdog sync.WaitGroup
+	watchdog.Go(func() { s.watch(ctx) })
+	defer watchdog.Wait()
+	defer cancel()
+	for ctx.Err() == nil {
+		switch {
+		case link.Conn.IsClosed():
+			return errors.New("deliver the outbox: the connection to the hub is closed")
+		case o.Len() == 0:
+			await(ctx, o.wake)
+		case !link.Conn.IsConnected() || !s.report(ctx, s.attempt(ctx)):
+			await(ctx, time.After(retryPause))
+		}
+	}
+	return nil
+}
+
+func await[T any](ctx context.Context, c <-chan T) {
+	select {
+	case <-ctx.Done():
+	case <-c:
+	}
+}
+
+// report logs the first failure and the first success after it, and tells whether err is nil.
+func (s *sender) report(ctx context.Context, err error) bool {
+	switch {
+	case ctx.Err() != nil:
+	case err != nil && !s.complained:
+		s.cfg.Log.Warn().Err(err).Msg("cannot deliver entries; they are kept")
+	case err == nil && s.complained:
+		s.cfg.Log.Info().Int("waiting", s.Len()).Msg("delivering entries again")
+	}
+	s.complained = err != nil
+	return err == nil
+}
+
+func (s *sender) attempt(ctx context.Context) error {
+	batch, err := s.take()
+	if len(batch) == 0 {
+		return err
+	}
+	entries := make([]events.Entry, len(batch))
+	for i, p := range batch {
+		entries[i] = events.Entry{Cluster: s.link.Cluster, Payload: p}
+	}
+	if batch[0].EntryType() == events.EntryProbe {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, probeDeadline)
+		defer cancel()
+	}
+	s.unanswered.CompareAndSwap(0, 1)
+	began := time.Now()
+	err = s.link.Publish(ctx, entries...)
+	s.pace(time.Since(began), len(batch))
+	return s.settle(batch, err)
+}
+
+// take picks a lane. Whatever has a sequence goes before anything is given a higher one.
+func (s *sender) take() ([]events.AgentPayload, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	budget, runs := s.budget, s.probes.runs
+	if s.suspects > 0 {
+		budget = 0
+	}
+	yield := s.statesTurn && s.queue.count > 0 && len(runs) == 1 && runs[0].Seq == 0
+	s.statesTurn = false
+	if len(runs) == 0 || len(s.queue.flight) > 0 || yield {
+		return s.takeState(budget)
+	}
+	return s.takeProbes(budget)
+}
+
+// pace fits the budget to the link. A lone entry that went quickly says little about its width.
+func (s *sender) pace(took time.Duration, entries int) {
+	switch {
+	case took > 3*time.Second:
+		s.budget = max(s.budget/4, minBudget)
+	case took < time.Second && entries > 1:
+		s.budget = min(s.budget*2, maxBudget)
+	case took < time.Second:
+		s.budget = max(s.budget, firstBudget)
+	}
+}
+
+// settle records the outcome of an attempt, and returns an error if it made no progress.
+func (s *sender) settle(batch []events.AgentPayload, outcome error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	refused := outcome != nil && errors.Is(outcome, s.link.Refused)
+	if outcome != nil && !refused {
+		return errors.Join(outcome, s.landProbes(false))
+	}
+	s.unanswered.Store(0)
+	s.delivered.Store(true)
+	if refused && len(batch) > 1 {
+		s.suspects = len(batch)
+		return s.landProbes(false)
+	}
+	s.suspects = max(s.suspects-1, 0)
+	last := batch[len(batch)-1]
+	if refused {
+		s.setAside(last, outcome)
+	}
+	switch {
+	case last.EntryType() == events.EntryProbe:
+		s.statesTurn = s.queue.count > 0
+		return s.landProbes(true)
+	case refused:
+		return s.refuseState(last)
+	default:
+		return s.ackState(last.Sender().SourceSeq)
+	}
+}
