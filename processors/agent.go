@@ -20,7 +20,7 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 		return err
 	}
 	if c == nil {
-		c = f.create(strings.Clone(events.ClusterName(token)), nil)
+		c = f.create(strings.Clone(events.ClusterName(token)), "")
 	}
 	f.preserve(c)
 	c.Sources.record(*payload.Sender())

@@ -62,7 +62,7 @@ func (f *Fold) register(p *events.Register) error {
 		details = append(details, c.specEvent())
 		details = append(details, c.changeNodes(func() { c.nodes.Regrade(spec.ResourceModels) })...)
 	}
-	if !slices.Equal(set, c.Labels) {
+	if set != c.Labels {
 		c.Labels, c.unannounced = set, true
 		f.regroup(c)
 		f.consultCalendar(c)

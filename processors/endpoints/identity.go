@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -19,33 +20,24 @@ import (
 
 // Identity is an endpoint's sorted addresses and its hostname. It is comparable, and holds those
 // values themselves, so that as a map key two endpoints stay apart even if their hashes collide.
-type Identity struct {
-	// addresses is the only address, or else all of them, each after its length.
-	addresses string
-	count     int
-	hostname  string
-}
+type Identity struct{ key string }
 
 // Identify returns the identity of e. Addresses are compared as text: see Canonical.
 func Identify(e events.Endpoint) Identity {
-	id := Identity{count: len(e.Addresses), hostname: e.Hostname}
-	if id.count == 1 {
-		id.addresses = e.Addresses[0]
-		return id
+	// Most endpoints are a lone address, which serves as it is. Every other key starts with the marker.
+	const marker = "\x00"
+	if len(e.Addresses) == 1 && e.Hostname == "" && !strings.HasPrefix(e.Addresses[0], marker) {
+		return Identity{e.Addresses[0]}
 	}
-	joined := make([]byte, 0, 128)
+	key := appendText(append(make([]byte, 0, 128), marker...), e.Hostname)
 	for _, address := range sorted(e.Addresses) {
-		joined = appendText(joined, address)
+		key = appendText(key, address)
 	}
-	id.addresses = string(joined)
-	return id
+	return Identity{string(key)}
 }
 
 // Hash returns a hash of the identity that is the same in every process and release.
-func (id Identity) Hash() uint64 {
-	data := binary.AppendUvarint(make([]byte, 0, 128), uint64(id.count))
-	return xxh3.Hash(appendText(appendText(data, id.addresses), id.hostname))
-}
+func (id Identity) Hash() uint64 { return xxh3.HashString(id.key) }
 
 func appendText(data []byte, text string) []byte {
 	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
@@ -71,7 +63,7 @@ func sameState(a, b *events.Endpoint) bool {
 		same(a.Conditions.Ready, b.Conditions.Ready) &&
 		same(a.Conditions.Serving, b.Conditions.Serving) &&
 		same(a.Conditions.Terminating, b.Conditions.Terminating) &&
-		targetOf(a) == targetOf(b)
+		(same(a.TargetRef, b.TargetRef) || targetOf(a) == targetOf(b))
 }
 
 func same[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }

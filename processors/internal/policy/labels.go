@@ -1,41 +1,35 @@
 package policy
 
 import (
-	"cmp"
-	"slices"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Label is one label of a cluster.
-type Label struct{ Key, Value string }
+// Labels are a cluster's labels as "a=1,b=2", sorted; a valid label holds neither separator. They
+// take a fraction of a map's memory, and Kubernetes selectors match them as they are.
+type Labels string
 
-// Labels are a cluster's labels, sorted by key. They take a fraction of a map's memory, and
-// Kubernetes selectors match them as they are.
-type Labels []Label
+// LabelsOf converts a map of valid labels.
+func LabelsOf(set map[string]string) Labels { return Labels(labels.Set(set).String()) }
 
-// LabelsOf converts a map.
-func LabelsOf(set map[string]string) Labels {
-	list := slices.Grow(Labels(nil), len(set))
-	for key, value := range set {
-		list = append(list, Label{key, value})
+func (l *Labels) all(yield func(key, value string) bool) {
+	for pair := range strings.SplitSeq(string(*l), ",") {
+		if key, value, ok := strings.Cut(pair, "="); ok && !yield(key, value) {
+			return
+		}
 	}
-	slices.SortFunc(list, func(a, b Label) int { return cmp.Compare(a.Key, b.Key) })
-	return list
 }
 
 // Map returns the labels as a new map.
-func (l *Labels) Map() map[string]string {
-	set := make(map[string]string, len(*l))
-	for _, label := range *l {
-		set[label.Key] = label.Value
-	}
-	return set
-}
+func (l *Labels) Map() map[string]string { return maps.Collect(l.all) }
 
 // Lookup implements labels.Labels.
-func (l *Labels) Lookup(key string) (string, bool) {
-	for _, label := range *l {
-		if label.Key == key {
-			return label.Value, true
+func (l *Labels) Lookup(wanted string) (string, bool) {
+	for key, value := range l.all {
+		if key == wanted {
+			return value, true
 		}
 	}
 	return "", false
