@@ -1,0 +1,152 @@
+package processors_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// dice makes a seeded log that uses every entry type, with few enough names that entries collide.
+// The golden files depend on it.
+type dice struct {
+	*rand.Rand
+	now     time.Time
+	counter uint64
+}
+
+// entry is a record before it is placed and encoded.
+type entry struct {
+	time    time.Time
+	cluster string
+	payload events.Payload
+}
+
+func randomLog(seed uint64, n int) []entry {
+	d := &dice{Rand: rand.New(rand.NewPCG(seed, 0)), now: origin}
+	log := make([]entry, n)
+	for i := range log {
+		d.now = d.now.Add(time.Duration(d.IntN(1500)) * time.Millisecond)
+		cluster := fmt.Sprintf("c%d.eu", min(d.IntN(16), d.IntN(16)))
+		payload := d.payload(cluster)
+		if p, ok := payload.(events.AgentPayload); ok {
+			d.counter++
+			*p.Sender() = events.Origin{Source: pick(d, "x", "y"), SourceSeq: d.counter}
+		}
+		log[i] = entry{d.now, cluster, payload}
+	}
+	return log
+}
+
+func records(log []entry) []events.Record {
+	list := make([]events.Record, len(log))
+	for i, e := range log {
+		list[i] = record(e.cluster, e.payload)
+		list[i].Seq, list[i].Time = uint64(i+1), e.time
+	}
+	return list
+}
+
+func pick[T any](d *dice, options ...T) T { return options[d.IntN(len(options))] }
+
+func (d *dice) rarely() bool { return d.IntN(8) == 0 }
+func (d *dice) status() events.Status {
+	return pick(d, events.True, events.True, events.True, events.False, events.Unknown)
+}
+func (d *dice) reason() string   { return pick(d, "", "Fine", "Broken", "not valid") }
+func (d *dice) message() string  { return pick(d, "", "", "", "text", strings.Repeat("✓", 400)) }
+func (d *dice) selector() string { return pick(d, "", "link=sat", "link!=sat", "tier in (a,b)") }
+func (d *dice) flag() *bool      { return pick(d, nil, new(true), new(false)) }
+
+func (d *dice) duration() *events.Duration {
+	return pick(d, nil, new(events.Duration(time.Duration(1+d.IntN(90))*time.Second)))
+}
+
+func (d *dice) payload(cluster string) events.Payload {
+	switch n := d.IntN(100); {
+	case n < 40:
+		return &events.Probe{
+			Status: d.status(), Reason: d.reason(), Message: d.message(), Version: pick(d, "", "v1"),
+			AgeMs: pick[int64](d, 0, 0, 0, 500, 60_000), SpanMs: pick[int64](d, 0, 0, 0, 9000),
+		}
+	case n < 53:
+		return d.object()
+	case n < 68:
+		return d.slice()
+	case n < 73:
+		return &events.Check{Name: pick(d, "Till", "Degraded", "AppReady"), Status: d.status(), Reason: d.reason(), TTL: pick(d, 0, events.Duration(time.Minute)), Deleted: d.rarely()}
+	case n < 78:
+		return &events.Node{
+			Name: pick(d, "m", "n"), Ready: !d.rarely(), Deleted: d.rarely(), Requested: pick(d, nil, events.Resources{"cpu": "750m"}),
+			Allocatable: events.Resources{"cpu": pick[events.Quantity](d, "2", "4500m"), "memory": pick[events.Quantity](d, "16Gi", "8G", "1.5Ti")},
+		}
+	case n < 84:
+		return &events.Sync{Of: pick(d, events.EntryObject, events.EntryEndpoints, events.EntryNode), Phase: pick(d, "begin", "end")}
+	case n < 92:
+		return d.control(cluster)
+	default:
+		if d.rarely() {
+			d.now = d.now.Add(pick(d, -time.Minute, 2*time.Minute, 20*time.Minute))
+		}
+		return &events.Tick{}
+	}
+}
+
+func (d *dice) object() *events.Object {
+	o := &events.Object{Kind: pick(d, "App", "Node"), Namespace: pick(d, "", "n"), Name: pick(d, "x", "y"), Generation: d.Int64N(3), Deleted: d.rarely()}
+	for range d.IntN(4) {
+		o.Conditions = append(o.Conditions, events.ObjectCondition{
+			Type: pick(d, "Ready", "Ready", "Available", "Stalled", "Synced", ""), Status: pick(d, d.status(), events.True, "maybe"),
+			Reason: d.reason(), Message: d.message(), ObservedGeneration: d.Int64N(4) - 1,
+		})
+	}
+	return o
+}
+
+func (d *dice) slice() *events.Slice {
+	s := &events.Slice{Namespace: "n", Name: pick(d, "s", "t", "u"), Service: pick(d, "x", "x", "x", "y", ""), Deleted: d.rarely()}
+	s.Ports = pick(d, nil, []events.Port{{Port: 80}}, []events.Port{{Name: "b", Port: 81}, {Port: 80}})
+	for _, host := range d.Perm(5)[:d.IntN(5)] {
+		s.Endpoints = append(s.Endpoints, events.Endpoint{
+			Addresses:  []string{fmt.Sprint(pick(d, "", "::ffff:"), "198.51.100.", host)},
+			Conditions: events.EndpointConditions{Ready: d.flag(), Terminating: d.flag()},
+			NodeName:   pick(d, nil, new(""), new("m")),
+			TargetRef:  pick(d, nil, &events.TargetRef{}, &events.TargetRef{Name: pick(d, "p", "q"), ResourceVersion: pick(d, "1", "2")}),
+		})
+	}
+	return s
+}
+
+func (d *dice) control(cluster string) events.Payload {
+	name := pick(d, "a", "b")
+	switch n := d.IntN(20); {
+	case n < 8:
+		return &events.Register{Cluster: cluster, Labels: pick(d, nil, map[string]string{"link": pick(d, "sat", "lte"), "tier": name}), Spec: pick(d,
+			events.ClusterSpec{}, events.ClusterSpec{Region: "not valid"},
+			events.ClusterSpec{Zone: "z", Taints: []events.Taint{{Key: "k", Effect: events.EffectNoExecute}}},
+			events.ClusterSpec{ResourceModels: []events.ResourceModel{{Grade: 2, Ranges: []events.ResourceRange{{Name: "cpu"}}}}},
+		)}
+	case n < 12:
+		return &events.Policy{
+			Name: name, Selector: d.selector(), Priority: d.Int64N(2), Deleted: d.rarely(),
+			SuccessThreshold: d.duration(), FailureThreshold: d.duration(), SilenceLimit: d.duration(),
+			Kinds: pick(d, nil, events.Kinds{"App": {
+				Conditions: pick(d, nil, []string{}, []string{"Synced"}), Negative: pick(d, nil, []string{}),
+				Grace: d.duration(), AnyGeneration: d.flag(), StepCounter: d.flag(), LatestGeneration: d.flag(),
+			}}),
+		}
+	case n < 15:
+		return &events.Group{Name: name, Selector: d.selector(), Deleted: d.rarely()}
+	case n < 18:
+		w := pick(d, &events.Maintenance{Cluster: cluster}, &events.Maintenance{Selector: new(d.selector())})
+		w.Name, w.Reason, w.Deleted = name, d.message(), d.rarely()
+		w.Start, w.End = pick(d, nil, &events.Time{Time: d.now.Add(9 * time.Second)}), pick(d, nil, &events.Time{Time: d.now.Add(time.Minute)})
+		return w
+	case n < 19:
+		return &events.Remove{Cluster: cluster}
+	default:
+		return &events.Resync{StatusSeq: 1 + d.Uint64N(1000), Rules: 1}
+	}
+}

@@ -1,0 +1,97 @@
+package processors_test
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// golden returns a file's content. A missing file is written and fails the test, and one that exists
+// is never rewritten: other bytes call for a new version, and so for a new file.
+func golden(t *testing.T, name string, content []byte) []byte {
+	t.Helper()
+	path := filepath.Join("testdata", "golden", name)
+	stored, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Fatalf("recorded %s: commit it (%v)", path, os.WriteFile(path, content, 0o644))
+	}
+	return must(stored, err)
+}
+
+func TestOutputIsThatOfTheRules(t *testing.T) {
+	all := fresh(randomLog(42, 10_000))
+	digest := fmt.Appendf(nil, "%d events, sha256 %x\n", len(all), sha256.Sum256(encoded(all)))
+	if want := golden(t, fmt.Sprintf("rules-%d.txt", processors.Rules), digest); !bytes.Equal(want, digest) {
+		t.Errorf("the same log gives other bytes, so Rules must rise:\ngot  %swant %s", digest, want)
+	}
+}
+
+func TestSnapshotsOfEveryVersionOpen(t *testing.T) {
+	log := records(randomLog(7, 1500))
+	f := processors.New(processors.Options{})
+	foldAll(f, log[:1000])
+	current := must(f.Snapshot())
+	version := current[bytes.IndexByte(current, '\n')+1]
+	golden(t, fmt.Sprintf("snapshot-v%d.bin", version), current)
+
+	want := foldAll(f, log[1000:])
+	for _, path := range must(filepath.Glob("testdata/golden/snapshot-v*.bin")) {
+		old, err := processors.Restore(must(os.ReadFile(path)), processors.Options{})
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		sameEvents(t, want, foldAll(old, log[1000:]))
+	}
+}
+
+func TestDamagedSnapshotsAreRefused(t *testing.T) {
+	f := processors.New(processors.Options{})
+	foldAll(f, records(randomLog(1, 40)))
+	whole := must(f.Snapshot())
+	for i := range whole {
+		flipped := bytes.Clone(whole)
+		flipped[i] ^= 0xdd
+		for _, damaged := range [][]byte{whole[:i], flipped} {
+			if _, err := processors.Restore(damaged, processors.Options{}); err == nil {
+				t.Fatalf("damage at byte %d went unnoticed", i)
+			}
+		}
+	}
+	whole[bytes.IndexByte(whole, '\n')+1]++
+	if _, err := processors.Restore(whole, processors.Options{}); err == nil || !strings.Contains(err.Error(), "newer release") {
+		t.Errorf("a later version gave %v", err)
+	}
+}
+
+func TestCaptureHoldsTheStateAtItsStart(t *testing.T) {
+	eachSeed(t, 2, 1000, func(t *testing.T, log []entry) {
+		for i := range 700 { // they sort before the others, which so stay uncaptured for some steps
+			log = append([]entry{{origin, fmt.Sprint("b", i), &events.Probe{Status: events.True}}}, log...)
+		}
+		rest := records(log)
+		f, plain := processors.New(processors.Options{}), processors.New(processors.Options{})
+		for len(rest) > 0 {
+			want, capture := must(plain.Snapshot()), f.Capture()
+			if _, err := capture.Bytes(); err == nil {
+				t.Fatal("a capture gave bytes before it was done")
+			}
+			for done := false; !done; done = capture.Step() {
+				n := min(len(rest), 40)
+				sameEvents(t, foldAll(plain, rest[:n]), foldAll(f, rest[:n]))
+				rest = rest[n:]
+			}
+			if !bytes.Equal(want, must(capture.Bytes())) {
+				t.Fatalf("the capture that ended at %+v differs from a snapshot", f.Position())
+			}
+		}
+	})
+}
