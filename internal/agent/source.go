@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+)
+
+// pageSize bounds how many whole objects are in memory at once.
+const pageSize = 50
+
+// source cuts objects down to items as they arrive.
+type source struct {
+	*feed
+	client dynamic.ResourceInterface
+}
+
+// pagedListWatch tells the reflector to list in pages, which every version of Kubernetes and etcd can.
+type pagedListWatch struct{ *cache.ListWatch }
+
+func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (s source) listWatch() cache.ListerWatcher {
+	return pagedListWatch{&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}}
+}
+
+// list returns one page. It asks for no resource version, because a sync from a stale cache would
+// delete what exists, and because older API servers send their cache in one piece.
+func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	page, err := s.client.List(ctx, metav1.ListOptions{FieldSelector: s.selector, Limit: pageSize, Continue: options.Continue})
+	if err != nil {
+		return nil, err
+	}
+	list := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
+	for i := range page.Items {
+		list.Items = append(list.Items, runtime.RawExtension{Object: s.cut(&page.Items[i])})
+	}
+	return list, nil
+}
+
+func (s source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.FieldSelector = s.selector
+	changes, err := s.client.Watch(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if s.trouble.clear() {
+		s.log.Info().Msg("following this resource again")
+	}
+	out := make(chan watch.Event)
+	proxy := watch.NewProxyWatcher(out)
+	go s.relay(changes, out, proxy.StopChan())
+	return proxy, nil
+}
+
+// relay is watch.Filter, but for ending when its reader has gone.
+func (s source) relay(in watch.Interface, out chan<- watch.Event, stopped <-chan struct{}) {
+	defer close(out)
+	defer in.Stop()
+	for {
+		select {
+		case <-stopped:
+			return
+		case e, open := <-in.ResultChan():
+			if !open {
+				return
+			}
+			if object, ok := e.Object.(*unstructured.Unstructured); ok && e.Type != watch.Error {
+				e.Object = s.cut(object)
+			}
+			select {
+			case <-stopped:
+			case out <- e:
+			}
+		}
+	}
+}
+
+func (s source) cut(object *unstructured.Unstructured) *item {
+	it := &item{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	if it.Name == "" { // a bookmark
+		return it
+	}
+	data, err := object.MarshalJSON()
+	if err == nil {
+		it.summary, err = s.convert(data)
+	}
+	if it.unreadable = err != nil; it.unreadable {
+		s.log.Warn().Err(err).Str("namespace", it.Namespace).Str("name", it.Name).Msg("cannot read this object")
+	}
+	return it
+}
