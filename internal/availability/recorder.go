@@ -1,0 +1,72 @@
+package availability
+
+import (
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// Recorder gathers in memory, from all the events of one fold, the facts that a hub keeps in SQL.
+// The zero Recorder is ready to use.
+type Recorder struct {
+	// Until, if set, is the end of the window. Labels that a cluster takes later are passed over.
+	Until time.Time
+
+	clusters map[string]*Facts
+	gaps     []Span
+}
+
+// Take notes one event.
+func (r *Recorder) Take(e events.Event) {
+	switch e := e.(type) {
+	case *events.HealthEvent:
+		f, phase := r.cluster(e.Cluster), PhaseOf(e)
+		if n := len(f.Changes); n == 0 || f.Changes[n-1].Phase != phase {
+			f.Changes = append(f.Changes, Change{e.Time, phase})
+		}
+		if !e.Deleted && (r.Until.IsZero() || !e.Time.After(r.Until)) {
+			f.Labels = e.Labels
+		}
+	case *events.BackfillEvent:
+		r.cluster(e.Cluster).AddBackfill(Span{e.From, e.To}, e.Status)
+	case *events.GapEvent:
+		if r.gaps = append(r.gaps, Span{e.From, e.To}); e.To.Before(e.From) {
+			r.setBack(e.To)
+		}
+	}
+}
+
+func (r *Recorder) cluster(name string) *Facts {
+	if r.clusters == nil {
+		r.clusters = map[string]*Facts{}
+	}
+	if r.clusters[name] == nil {
+		r.clusters[name] = &Facts{Cluster: name}
+	}
+	return r.clusters[name]
+}
+
+// setBack moves all that a clock running ahead has stamped to the time that it was set back to.
+func (r *Recorder) setBack(to time.Time) {
+	cut := func(spans []Span) {
+		for i := range spans {
+			spans[i].To = Earlier(spans[i].To, to)
+		}
+	}
+	cut(r.gaps)
+	for _, f := range r.clusters {
+		cut(f.SawUp)
+		cut(f.SawDown)
+		for i := range f.Changes {
+			f.Changes[i].At = Earlier(f.Changes[i].At, to)
+		}
+	}
+}
+
+// AddTo counts every cluster in a report.
+func (r *Recorder) AddTo(report *Report, window Span) {
+	for _, f := range r.clusters {
+		f.Gaps = r.gaps
+		report.Add(*f, window)
+	}
+}

@@ -1,0 +1,169 @@
+package sqlstore
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/availability"
+)
+
+// HistoryQuery asks for events.
+type HistoryQuery struct {
+	// Since and Until are inclusive. The zero time sets no bound.
+	Since, Until time.Time
+	// Cluster, if set, keeps one cluster's events, and the gaps of its hub.
+	Cluster string
+	// Selector, if set, keeps the events of the clusters that it matched when they happened.
+	Selector labels.Selector
+	// Types, unless empty, keeps only these.
+	Types []events.EventType
+	// NewestFirst turns the order round.
+	NewestFirst bool
+	// After, if above 0, skips the changes up to and including the one with this N.
+	After int64
+}
+
+// Change is one event in history.
+type Change struct {
+	// N is its place in the shard's history.
+	N int64
+	// Time is when it took effect.
+	Time time.Time
+	// Event is JSON.
+	Event string
+
+	cluster string
+}
+
+// History yields the events that were news: not those with which a reset restates what was known.
+func (v *View) History(q HistoryQuery) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		after, last := int64(0), v.place(q.Until)
+		if !q.Since.IsZero() {
+			after = v.rowAt(v.shard, q.Since.UnixMilli()-1)
+		}
+		passed := func(n int64) {
+			if q.NewestFirst {
+				last = min(last, n-1)
+			} else {
+				after = max(after, n)
+			}
+		}
+		if q.After > 0 {
+			passed(q.After)
+		}
+		for more := true; more; {
+			changes := v.changes(q, after, last)
+			for _, c := range changes {
+				if passed(c.N); v.selection(q.Selector, c.N)(Item{Key: Key{Cluster: c.cluster}}) && !yield(c) {
+					return
+				}
+			}
+			more = len(changes) == chunk
+		}
+	}
+}
+
+// changes returns the first chunk of the rows in (after, last].
+func (v *View) changes(q HistoryQuery, after, last int64) []Change {
+	order, types := "n", q.Types
+	if q.NewestFirst {
+		order = "n DESC"
+	}
+	if len(types) == 0 {
+		types = events.EventTypes()
+	}
+	var c Change
+	var ms int64
+	var changes []Change
+	fetch := func(where string, more ...any) {
+		v.each(`SELECT n, time_ms, cluster, event FROM history WHERE shard = $1 AND n > $2 AND n <= $3 AND NOT implied
+			AND `+where+` ORDER BY `+order+` LIMIT $4`, append([]any{v.shard, after, last, chunk}, more...),
+			[]any{&c.N, &ms, &c.cluster, &c.Event}, func() { c.Time = timeOf(ms); changes = append(changes, c) })
+	}
+	if q.Cluster == "" {
+		list, args := placeholders(5, types)
+		fetch("type || '' IN ("+list+")", args...) // the expression keeps planners off the index by cluster
+		return changes
+	}
+	// One query for each type walks the index in order, however long the cluster's history is.
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(types))) {
+		if kind == events.TypeGap {
+			fetch("cluster = $5 AND type = $6", "", string(kind))
+		} else {
+			fetch("cluster = $5 AND type = $6", q.Cluster, string(kind))
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.N, b.N) })
+	if q.NewestFirst {
+		slices.Reverse(changes)
+	}
+	return changes[:min(len(changes), chunk)]
+}
+
+func placeholders(first int, types []events.EventType) (list string, args []any) {
+	var names []string
+	for i, kind := range types {
+		names, args = append(names, fmt.Sprint("$", first+i)), append(args, string(kind))
+	}
+	return strings.Join(names, ", "), args
+}
+
+// Knows reports whether any of a cluster's history is kept.
+func (v *View) Knows(cluster string) bool {
+	return v.one(`SELECT 1 FROM history WHERE shard = $1 AND cluster = $2 LIMIT 1`, []any{v.shard, cluster}, new(int))
+}
+
+// Facts yields what bears on availability in a window: of one cluster, or of all if that is empty.
+func (v *View) Facts(cluster string, window availability.Span) iter.Seq[availability.Facts] {
+	return func(yield func(availability.Facts) bool) {
+		first, last := v.rowAt(v.shard, window.From.UnixMilli()), v.place(window.To)
+		var gaps []availability.Span
+		v.spans("", events.TypeGap, 0, window, func(span availability.Span, _ events.Status) { gaps = append(gaps, span) })
+		for _, name := range v.clusterNames(cluster) {
+			f := availability.Facts{Cluster: name, Labels: parseLabels(v.labelsAt(name, last)), Changes: v.phases(name, first, last), Gaps: gaps}
+			v.spans(name, events.TypeBackfill, first, window, f.AddBackfill) // they may come long after the window
+			if v.err != nil || !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func (v *View) clusterNames(only string) (names []string) {
+	if only != "" {
+		return []string{only}
+	}
+	var name string
+	v.each(`SELECT cluster FROM items WHERE shard = $1 AND type = 'health' ORDER BY cluster`,
+		[]any{v.shard}, []any{&name}, func() { names = append(names, name) })
+	return names
+}
+
+// phases returns a cluster's phase at row first, and its changes up to row last.
+func (v *View) phases(cluster string, first, last int64) (changes []availability.Change) {
+	const health = `FROM history WHERE shard = $1 AND cluster = $2 AND type = 'health'`
+	var ms int64
+	var phase string
+	v.each(`SELECT time_ms, phase `+health+` AND n >= coalesce((SELECT max(n) `+health+` AND n <= $3), 0) AND n <= $4 ORDER BY n`,
+		[]any{v.shard, cluster, first, last}, []any{&ms, &phase},
+		func() { changes = append(changes, availability.Change{At: timeOf(ms), Phase: availability.Phase(phase)}) })
+	return changes
+}
+
+// spans visits the gaps or backfills after a row that touch a window.
+func (v *View) spans(cluster string, kind events.EventType, after int64, window availability.Span, visit func(availability.Span, events.Status)) {
+	var from, to int64
+	var status events.Status
+	v.each(`SELECT from_ms, to_ms, coalesce(status, '') FROM history
+		WHERE shard = $1 AND cluster = $2 AND type = $3 AND n > $4 AND to_ms > $5 AND from_ms < $6`,
+		[]any{v.shard, cluster, string(kind), after, window.From.UnixMilli(), window.To.UnixMilli()}, []any{&from, &to, &status},
+		func() { visit(availability.Span{From: timeOf(from), To: timeOf(to)}, status) })
+}

@@ -1,0 +1,50 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// trimStep is how many rows one transaction looks at, so that the feed never waits long.
+const trimStep = 2000
+
+// Trim forgets a shard's history before the horizon. It keeps what describes the state at that time.
+func (db *DB) Trim(ctx context.Context, shard string, horizon time.Time) error {
+	var err error
+	ms := horizon.UnixMilli()
+	for after, more := int64(0), true; more && err == nil; {
+		err = db.write(ctx, shard, func(w *writer) error {
+			if more = w.n > 0 && ms > w.oldest || after > 0; more {
+				w.oldest, w.whole = max(w.oldest, ms), false
+				after, more = w.trim(after, ms)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("trim the history of shard %s: %w", shard, err)
+	}
+	return nil
+}
+
+// trim deletes what it may of the next rows, oldest first, so that a deletion outlives what it ended.
+func (w *writer) trim(after, horizon int64) (last int64, more bool) {
+	end := w.rowAt(w.shard, horizon-1)
+	last = end
+	more = w.one(`SELECT n FROM history WHERE shard = $1 AND n > $2 AND n < $3 ORDER BY n LIMIT 1 OFFSET $4`,
+		[]any{w.shard, after, end, trimStep}, &last)
+	const rows = `history.shard = $1 AND history.n > $2 AND history.n <= $3`
+	const later = `SELECT 1 FROM history l WHERE l.shard = history.shard AND l.cluster = history.cluster
+		AND l.type = history.type AND l.n > history.n AND l.n <= $4`
+	w.exec(`DELETE FROM endpoint_history WHERE shard = $1 AND to_ms <= $4
+		AND (cluster, item) IN (SELECT cluster, item FROM history WHERE `+rows+` AND type = 'endpoints')`, w.shard, after, last, horizon)
+	w.exec(`DELETE FROM items WHERE shard = $1 AND (type, cluster, item, n) IN
+		(SELECT type, cluster, item, n FROM history WHERE `+rows+` AND deleted)`, w.shard, after, last)
+	w.exec(`DELETE FROM history WHERE `+rows+` AND CASE
+		WHEN type NOT IN `+stateTypes+` THEN coalesce(to_ms, 0) <= $5
+		WHEN deleted THEN TRUE
+		WHEN item = '' THEN EXISTS (`+later+`)
+		ELSE EXISTS (`+later+` AND l.item = history.item AND l.item <> '') END`, w.shard, after, last, end, horizon)
+	return last, more
+}

@@ -1,0 +1,133 @@
+package sqlstore
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/state"
+)
+
+// writer changes one shard in one transaction.
+type writer struct {
+	*tx
+	ledger
+}
+
+func (w *writer) apply(batch events.Batch) {
+	if batch.Reset {
+		w.reset(batch)
+	} else {
+		for _, e := range batch.Events {
+			w.advance(e.Head().Time.UnixMilli())
+			w.take(e)
+		}
+	}
+	w.cursor = batch.Cursor
+}
+
+// advance moves the time at which rows are written. Events that come again after a lost tail do
+// not take it back: the history up to here has happened.
+func (w *writer) advance(ms int64) {
+	if w.n == 0 {
+		w.oldest, w.latest = ms, ms
+	}
+	w.latest = max(w.latest, ms)
+}
+
+func (w *writer) take(e events.Event) {
+	w.record(e, describe(e), false)
+	switch e := e.(type) {
+	case *events.HealthEvent:
+		if e.Deleted {
+			w.endCluster(e.Header)
+		}
+	case *events.EndpointsEvent:
+		w.changeEndpoints(e)
+	case *events.GapEvent:
+		if e.To.Before(e.From) {
+			w.setBack(e.To.UnixMilli())
+		}
+	}
+}
+
+// record appends a row. One that is implied holds state, but is no news to a reader of history.
+func (w *writer) record(e events.Event, r row, implied bool) {
+	if r.kind == events.TypeGap {
+		r.from.Int64 = w.latest
+	}
+	w.n++
+	w.exec(`INSERT INTO history (shard, n, time_ms, seq, type, cluster, item, deleted, implied,
+			phase, status, reason, healthy, labels, from_ms, to_ms, event)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+		w.shard, w.n, w.latest, int64(e.Head().Seq), text(r.kind).String, r.Cluster, r.Item, r.deleted, implied,
+		r.phase, r.status, r.reason, r.healthy, r.labels, r.from, r.to, w.encode(e))
+	if r.state {
+		w.exec(`INSERT INTO items (shard, type, cluster, item, n, deleted) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (shard, type, cluster, item) DO UPDATE SET n = excluded.n, deleted = excluded.deleted`,
+			w.shard, string(r.kind), r.Cluster, r.Item, w.n, r.deleted)
+	}
+}
+
+// endCluster ends all that a deleted cluster had.
+func (w *writer) endCluster(cause events.Header) {
+	var key typedKey
+	var keys []typedKey
+	w.each(`SELECT type, cluster, item FROM items
+		WHERE shard = $1 AND type IN `+stateTypes+` AND cluster = $2 AND NOT deleted ORDER BY type, item`,
+		[]any{w.shard, cause.Cluster}, []any{&key.kind, &key.Cluster, &key.Item}, func() { keys = append(keys, key) })
+	for _, key := range keys {
+		w.end(key, cause)
+	}
+}
+
+// end notes that an item is gone, though no event says so.
+func (w *writer) end(key typedKey, cause events.Header) {
+	cause.Type, cause.Cluster = key.kind, key.Cluster
+	w.record(&cause, row{typedKey: key, state: true, deleted: true}, true)
+	if key.kind == events.TypeEndpoints {
+		w.endService(key.Key)
+	}
+}
+
+const endEndpoints = `UPDATE endpoint_history SET to_ms = $1 WHERE shard = $2 AND cluster = $3 AND item = $4 AND to_ms = $5`
+
+func (w *writer) endService(key Key) {
+	w.exec(endEndpoints, w.latest, w.shard, key.Cluster, key.Item, forever)
+}
+
+func (w *writer) changeEndpoints(e *events.EndpointsEvent) {
+	key := keyOf(e).Key
+	if e.Deleted {
+		w.endService(key)
+		return
+	}
+	for _, endpoint := range slices.Concat(e.Removed, e.Added, e.Updated) {
+		w.exec(endEndpoints+` AND id = $6`, w.latest, w.shard, key.Cluster, key.Item, forever, endpointID(endpoint))
+	}
+	for _, endpoint := range slices.Concat(e.Added, e.Updated) {
+		data, err := json.Marshal(endpoint)
+		w.fail(err)
+		w.exec(`INSERT INTO endpoint_history (shard, cluster, item, id, from_ms, to_ms, endpoint) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			w.shard, key.Cluster, key.Item, endpointID(endpoint), w.latest, forever, string(data))
+	}
+}
+
+func endpointID(e events.Endpoint) string {
+	sum := sha256.Sum256([]byte(state.Identity(e)))
+	return hex.EncodeToString(sum[:12])
+}
+
+// setBack follows a clock that was set back. What it stamped while it ran ahead moves to the time
+// that it was set back to, so rows stay in order of time. Their events keep their stamps.
+func (w *writer) setBack(ms int64) {
+	for _, column := range []string{"from_ms", "to_ms"} {
+		w.exec(`UPDATE history SET `+column+` = $2 WHERE shard = $1 AND time_ms > $2 AND `+column+` > $2`, w.shard, ms)
+		w.exec(`UPDATE history SET `+column+` = $2 WHERE shard = $1 AND cluster = '' AND type = 'gap' AND `+column+` > $2`, w.shard, ms)
+		w.exec(`UPDATE endpoint_history SET `+column+` = $2 WHERE shard = $1 AND `+column+` > $2 AND `+column+` < $3`, w.shard, ms, forever)
+	}
+	w.exec(`UPDATE history SET time_ms = $2 WHERE shard = $1 AND time_ms > $2`, w.shard, ms)
+	w.oldest, w.latest = min(w.oldest, ms), ms
+}
