@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/input"
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
@@ -101,11 +102,13 @@ func (a *app) publishFiles(ctx context.Context, c *client.Client, in *files, tim
 }
 
 func (a *app) queueEntries(ctx context.Context, in *files, queue chan<- events.Entry) error {
-	hubs := 0
+	hubs, syncs := 0, openSyncs{}
 	for item, err := range in.read(ctx, a) {
 		switch {
 		case err != nil:
 			return err
+		case syncs.spoiled(item):
+			a.notef("line %d: not ending this sync, which would delete what a refused entry describes", item.Line)
 		case item.Err != nil:
 		case item.Entry.Payload.EntryType().Channel() == events.ChannelHub:
 			hubs++
@@ -120,6 +123,35 @@ func (a *app) queueEntries(ctx context.Context, in *files, queue chan<- events.E
 		a.notef("skipped, as only a hub writes them: %d tick or resync", hubs)
 	}
 	return nil
+}
+
+// openSyncs holds each sync that has begun, and whether an entry of its cluster was refused since.
+// The fold would cancel such a sync, but it never sees an entry that is refused here.
+type openSyncs map[listingOf]bool
+
+type listingOf struct {
+	cluster, kind string
+	of            events.EntryType
+}
+
+// spoiled takes every item in turn, and reports whether it is the end of such a sync.
+func (open openSyncs) spoiled(item input.Item) bool {
+	if item.Err != nil {
+		token := events.ParseAddress(item.Record.Subject).Token
+		for key := range open {
+			open[key] = open[key] || token == "" || token == events.ClusterToken(key.cluster)
+		}
+	}
+	sync, ok := item.Entry.Payload.(*events.Sync)
+	if !ok || item.Err != nil {
+		return false
+	}
+	key := listingOf{item.Entry.Cluster, sync.Kind, sync.Of}
+	spoiled := open[key]
+	if open[key] = false; sync.Phase == events.SyncEnd {
+		delete(open, key)
+	}
+	return spoiled && sync.Phase == events.SyncEnd
 }
 
 // drain waits for one entry and takes those behind it. It returns none once the queue is closed.

@@ -85,7 +85,10 @@ func (a *app) root() *cobra.Command {
 		a.exportCommand(),
 	)
 	group("Operate",
+		a.doctorCommand(),
 		a.rebuildCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
 	)
 	return root
 }

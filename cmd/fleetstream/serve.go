@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/internal/version"
 	"github.com/fleetstream/fleetstream/internal/when"
@@ -24,11 +25,7 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 		Example: "  fleetstream serve --data ./data\n  fleetstream serve --nats nats://a:4222,nats://b:4222,nats://c:4222 --replicas 3",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg.Shards, cfg.Log = a.shards, newLogger(a.stderr, level)
-			// FLEETSTREAM_NATS is often set for the other commands, so only the flag moves the hub's streams.
-			if cmd.Flags().Changed("nats") {
-				cfg.NATS = a.nats
-			}
+			cfg.Shards, cfg.NATS, cfg.Log = a.shards, a.ownNATS(cmd), newLogger(a.stderr, level)
 			if err := cfg.Validate(); err != nil {
 				return misuse{err}
 			}
@@ -53,6 +50,15 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.Var(sizeFlag(&cfg.Streams.StatusBytes), "status-size", "keep at most this much of the status stream")
 	flags.Var(choiceFlag(&level, "debug", "info", "warn", "error"), "log-level", "how much to log")
 	return cmd
+}
+
+// ownNATS returns the user's NATS, or nothing for the embedded server. FLEETSTREAM_NATS is often
+// set for the other commands, so only the flag moves a hub's streams.
+func (a *app) ownNATS(cmd *cobra.Command) client.Config {
+	if cmd.Flags().Changed("nats") {
+		return a.nats
+	}
+	return client.Config{}
 }
 
 func syncFlag(value *time.Duration) parsedFlag[time.Duration] {

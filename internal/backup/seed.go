@@ -1,4 +1,3 @@
-// Package backup moves a hub's streams and files into one file, and out of it again.
 package backup
 
 import (

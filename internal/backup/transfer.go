@@ -76,3 +76,61 @@ func upload(ctx context.Context, js jetstream.JetStream, d description, snapshot
 	}
 	return nil
 }
+
+// download writes a snapshot of a stream, without its consumers.
+func download(ctx context.Context, js jetstream.JetStream, stream string, snapshot io.Writer) (description, error) {
+	nc := js.Conn()
+	chunks, err := nc.SubscribeSync(nc.NewInbox())
+	if err != nil {
+		return description{}, err
+	}
+	defer func() { _ = chunks.Unsubscribe() }()
+	ask := fmt.Appendf(nil, `{"deliver_subject":%q,"no_consumers":true,"chunk_size":%d}`, chunks.Subject, chunkBytes)
+	reply, err := request(ctx, nc, apiSubject(js, "SNAPSHOT", stream), ask)
+	for more := true; err == nil && more; {
+		more, err = nextChunk(ctx, chunks, snapshot)
+	}
+	if err != nil {
+		return description{}, fmt.Errorf("copy stream %s: %w", stream, err)
+	}
+	return reply.description, nil
+}
+
+func nextChunk(ctx context.Context, chunks *nats.Subscription, snapshot io.Writer) (more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
+	defer cancel()
+	m, err := chunks.NextMsgWithContext(ctx)
+	if err != nil {
+		return false, err
+	}
+	if status := m.Header.Get("Status"); len(m.Data) == 0 {
+		if status != "" && status != "204" {
+			return false, fmt.Errorf("the server gave up: %s %s", status, m.Header.Get("Description"))
+		}
+		return false, nil
+	}
+	if _, err = snapshot.Write(m.Data); err == nil && m.Reply != "" {
+		err = m.Respond(nil)
+	}
+	return true, err
+}
+
+// Hold copies a stream into memory, and returns a function that takes the stream back to that
+// copy, and the copy's last sequence. It is how tests lose a tail.
+func Hold(ctx context.Context, js jetstream.JetStream, stream string) (rewind func() error, last uint64, err error) {
+	var snapshot bytes.Buffer
+	d, err := download(ctx, js, stream, &snapshot)
+	return func() error {
+		if err := deleteStream(ctx, js, stream); err != nil {
+			return err
+		}
+		return upload(ctx, js, d, bytes.NewReader(snapshot.Bytes()))
+	}, d.State.LastSeq, err
+}
+
+func deleteStream(ctx context.Context, js jetstream.JetStream, stream string) error {
+	if err := js.DeleteStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("delete stream %s: %w", stream, err)
+	}
+	return nil
+}

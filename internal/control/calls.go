@@ -36,6 +36,10 @@ type Status struct {
 	// Fold is how far status is behind the present.
 	Fold        Lag   `json:"fold"`
 	Projections []Lag `json:"projections"`
+	// ClockSkew is how far the broker's clock is ahead of the hub's.
+	ClockSkew events.Duration `json:"clockSkew"`
+	// DiskFree is the bytes free under the data folder, or 0 if that is unknown.
+	DiskFree uint64 `json:"diskFree"`
 }
 
 // Lag tells how far the fold or a projection is behind.

@@ -21,13 +21,12 @@ type Progress struct {
 	LogFill, StatusFill float64
 	// Entries, Rejected and Resyncs count what this process has folded.
 	Entries, Rejected, Resyncs uint64
-
-	// skew is how far the broker's clock is ahead of this hub's.
-	skew time.Duration
+	// Skew is how far the broker's clock is ahead of this hub's.
+	Skew time.Duration
 }
 
 // Age returns how far status is behind the present, by the broker's clock.
-func (p Progress) Age() time.Duration { return max(0, time.Now().Add(p.skew).Sub(p.Settled)) }
+func (p Progress) Age() time.Duration { return max(0, time.Now().Add(p.Skew).Sub(p.Settled)) }
 
 // Progress returns the engine's present progress.
 func (e *Engine) Progress() Progress {

@@ -83,7 +83,7 @@ func (w *worker) look(ctx context.Context) error {
 	w.sight = seen
 	w.queue.dropThrough(seen.tail.Seq)
 	w.count(func(p *Progress) {
-		p.LogFill, p.StatusFill, p.skew = log.Fill(), status.Fill(), time.Until(log.CachedInfo().TimeStamp)
+		p.LogFill, p.StatusFill, p.Skew = log.Fill(), status.Fill(), time.Until(log.CachedInfo().TimeStamp)
 	})
 	return nil
 }

@@ -29,6 +29,7 @@ func (s *shard) answerCalls(ctx context.Context) error {
 		}),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
 		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
+		s.hub.serveBackups(ctx, s),
 	)
 }
 

@@ -36,6 +36,7 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	if err := checkFormat(filepath.Join(dir, formatFile)); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
+	_ = os.RemoveAll(filepath.Join(dir, stagingDir)) // left by a backup that was cut short
 	return lock, nil
 }
 

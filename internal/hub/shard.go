@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 // shard is all that a hub runs for one shard.
 type shard struct {
 	streams.Shard
+	hub      *Hub
 	client   *client.Client
 	engine   *engine.Engine
 	feeds    []*feed
@@ -43,7 +45,7 @@ type feed struct {
 
 func (h *Hub) newShard(name string) *shard {
 	js := h.conn.JetStream()
-	s := &shard{Shard: streams.Shard{JS: js, Name: name}, client: client.New(js, name), log: h.cfg.Log.With().Str("shard", name).Logger()}
+	s := &shard{Shard: streams.Shard{JS: js, Name: name}, hub: h, client: client.New(js, name), log: h.cfg.Log.With().Str("shard", name).Logger()}
 	s.engine = engine.New(engine.Config{
 		Shard: s.Shard, Settings: h.cfg.Streams, LogAge: h.cfg.LogAge, StatusAge: h.cfg.StatusAge,
 		Rules: h.cfg.Rules, Lead: s.lead, Log: s.log,
@@ -94,12 +96,12 @@ func (s *shard) lead(ctx context.Context) {
 	}
 	var shared sync.WaitGroup
 	shared.Go(func() { s.runFeeds(ctx, true) })
+	if err := s.announceRestore(ctx); err != nil && ctx.Err() == nil {
+		s.log.Warn().Err(err).Msg("cannot tell whether the shard was restored")
+	}
 	for streams.Sleep(ctx, 5*time.Second) == nil {
-		for _, f := range s.feeds {
-			if err := f.Progress().Err; errors.Is(err, state.ErrNoState) {
-				s.engine.Resync("the status stream has lost events")
-				break
-			}
+		if slices.ContainsFunc(s.feeds, func(f *feed) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
+			s.engine.Resync("the status stream has lost events")
 		}
 	}
 	shared.Wait()
@@ -108,6 +110,7 @@ func (s *shard) lead(ctx context.Context) {
 func (s *shard) status() control.Status {
 	p := s.engine.Progress()
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
+	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), diskFree(s.hub.cfg.Data)
 	for _, f := range s.feeds {
 		if p.Writer || !f.shared {
 			at := f.Progress()

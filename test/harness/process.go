@@ -24,7 +24,7 @@ func Root() string {
 
 var built sync.Map // name to func() (string, error)
 
-// Binary builds one of the product's commands, once for all tests, and returns its path.
+// Binary builds one of the product's commands, or nats-server, once for all tests, and returns its path.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	build, _ := built.LoadOrStore(name, sync.OnceValues(func() (string, error) { return buildBinary(name) }))
@@ -43,7 +43,11 @@ func buildBinary(name string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-o", path, "./cmd/"+name)
+	pkg := "./cmd/" + name
+	if name == "nats-server" {
+		pkg = "github.com/nats-io/nats-server/v2"
+	}
+	build := exec.Command("go", "build", "-o", path, pkg)
 	build.Dir, build.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", errors.Join(err, errors.New(string(out)))

@@ -15,6 +15,7 @@ type Proxy struct {
 	mu    sync.Mutex
 	down  bool
 	conns map[net.Conn]bool
+	tap   func([]byte)
 }
 
 // StartProxy forwards a free port to target, which is HOST:PORT.
@@ -59,6 +60,28 @@ func (p *Proxy) Mend() {
 	p.down = false
 }
 
+// Tap has look called with all that clients send, before it is passed on. It may change the bytes, or block.
+func (p *Proxy) Tap(look func([]byte)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tap = look
+}
+
+type tapped struct {
+	proxy *Proxy
+	io.Writer
+}
+
+func (w tapped) Write(data []byte) (int, error) {
+	w.proxy.mu.Lock()
+	look := w.proxy.tap
+	w.proxy.mu.Unlock()
+	if look != nil {
+		look(data)
+	}
+	return w.Writer.Write(data)
+}
+
 // track notes a connection as open or closed, and reports whether the link is up.
 func (p *Proxy) track(conn net.Conn, open bool) bool {
 	p.mu.Lock()
@@ -80,7 +103,7 @@ func (p *Proxy) forward(near net.Conn) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(far, near)
+		_, _ = io.Copy(tapped{p, far}, near)
 		_ = far.Close()
 	}()
 	_, _ = io.Copy(near, far)

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/internal/backup"
+	"github.com/fleetstream/fleetstream/internal/hub"
+)
+
+func (a *app) restoreCommand() *cobra.Command {
+	cfg := hub.Defaults()
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "restore FILE --data DIR",
+		Short: "Fill a data folder from a backup",
+		Long: `Fill a data folder from a backup, while no hub runs on it. With --nats, the streams go to that
+NATS cluster, and only the keys and the history to the folder.
+
+It refuses a folder or a stream that holds data. With --force, it moves the folder's content into a
+subfolder, and deletes streams that are in the way.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg.NATS, cfg.Log = a.ownNATS(cmd), newLogger(a.stderr, "warn")
+			if err := cfg.Validate(); err != nil {
+				return misuse{err}
+			}
+			from, err := backup.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer from.Close()
+			replaced, err := hub.Restore(cmd.Context(), cfg, from, force)
+			if replaced != "" {
+				a.notef("what the folder held is now in %s", replaced)
+			}
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(a.stdout, "restored %s\n", describeBackup(from.Manifest))
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&cfg.Data, "data", cfg.Data, "`DIR` for the hub's files")
+	cmd.Flags().IntVar(&cfg.Streams.Replicas, "replicas", cfg.Streams.Replicas, "copies of each stream, with --nats")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the data that is there")
+	return cmd
+}

@@ -1,0 +1,14 @@
+//go:build linux || darwin
+
+package hub
+
+import "syscall"
+
+// diskFree returns the bytes that are free under dir, or 0 if that is unknown.
+func diskFree(dir string) uint64 {
+	var fs syscall.Statfs_t
+	if syscall.Statfs(dir, &fs) != nil {
+		return 0
+	}
+	return max(1, fs.Bavail*uint64(fs.Bsize))
+}
