@@ -75,8 +75,13 @@ func linkOptions(log zerolog.Logger) []nats.Option {
 		trouble.clear()
 		log.Info().Str("url", nc.ConnectedUrlRedacted()).Msg("connected to the hub")
 	}
-	failed := func(_ *nats.Conn, err error) {
-		if err != nil {
+	refused := func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		trouble.raise("refused", err, "the hub refuses this agent; entries are kept")
+	}
+	failed := func(nc *nats.Conn, err error) {
+		if errors.Is(err, nats.ErrAuthorization) {
+			refused(nc, nil, err)
+		} else if err != nil {
 			trouble.raise(describeFailure(err), err, "no link to the hub; entries are kept")
 		}
 	}
@@ -91,9 +96,7 @@ func linkOptions(log zerolog.Logger) []nats.Option {
 		nats.ReconnectHandler(connected),
 		nats.DisconnectErrHandler(failed),
 		nats.ReconnectErrHandler(failed),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			trouble.raise("refused", err, "the hub refuses this agent; entries are kept")
-		}),
+		nats.ErrorHandler(refused),
 	}
 }
 

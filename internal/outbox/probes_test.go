@@ -142,7 +142,7 @@ func TestADeadLinkIsRedialledWellInsideTheSilenceLimit(t *testing.T) {
 }
 
 func TestProbeHistoryIsBounded(t *testing.T) {
-	withSite(t, func(t *testing.T, s *site) {
+	withSite(t, func(_ *testing.T, s *site) {
 		s.Outbox.cfg.MaxBytes = MinBytes
 		for range 100 {
 			s.probeFor(10*time.Second, events.True)

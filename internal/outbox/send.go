@@ -103,16 +103,25 @@ func (s *sender) attempt(ctx context.Context) error {
 	for i, p := range batch {
 		entries[i] = events.Entry{Cluster: s.link.Cluster, Payload: p}
 	}
-	if batch[0].EntryType() == events.EntryProbe {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, probeDeadline)
-		defer cancel()
-	}
+	ctx, cancel := s.bound(ctx, batch[0].EntryType())
+	defer cancel()
 	s.unanswered.CompareAndSwap(0, 1)
 	began := time.Now()
 	err = s.link.Publish(ctx, entries...)
 	s.pace(time.Since(began), len(batch))
 	return s.settle(batch, err)
+}
+
+// bound gives state a deadline only to learn, and log, why it is stuck: a slow link may need any time.
+func (s *sender) bound(ctx context.Context, t events.EntryType) (context.Context, context.CancelFunc) {
+	switch {
+	case t == events.EntryProbe:
+		return context.WithTimeout(ctx, probeDeadline)
+	case !s.complained:
+		return context.WithTimeout(ctx, time.Minute)
+	default:
+		return context.WithCancel(ctx)
+	}
 }
 
 // take picks a lane. Whatever has a sequence goes before anything is given a higher one.

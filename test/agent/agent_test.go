@@ -94,6 +94,31 @@ func TestAgentReportsADeadAPIServerOverWebSocket(t *testing.T) {
 	}
 }
 
+func TestAgentSaysWhyItHasNoLink(t *testing.T) {
+	untrusted := startTLSHub(t)
+	locked, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, Authorization: "token"})
+	harness.Must(t, err)
+	locked.Start()
+	defer locked.Shutdown()
+	if !locked.ReadyForConnections(harness.Deadline) {
+		t.Fatal("NATS did not start")
+	}
+	api := httptest.NewServer(http.NotFoundHandler())
+	defer api.Close()
+	for url, words := range map[string]string{"tls://" + untrusted.address: "certificate", locked.ClientURL(): "the hub refuses"} {
+		agent := startAgent(t, "--nats", url, "--kubeconfig", kubeconfigFor(t, api.URL), "--data", t.TempDir())
+		harness.Eventually(t, func() error {
+			if log := strings.ToLower(agent.Stderr.String()); !strings.Contains(log, words) {
+				return fmt.Errorf("no %q in the log", words)
+			}
+			return nil
+		})
+		if code := agent.Stop(); code != 0 {
+			t.Errorf("exit %d: it should have kept trying", code)
+		}
+	}
+}
+
 func TestAClientsOutboxOutlivesTheProgramAndAnOutage(t *testing.T) {
 	h := harness.StartHub(t)
 	link := harness.StartProxy(t, h.Config.Listen)

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nkeys"
+)
+
+func TestExitCodes(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	for _, c := range []struct {
+		args, says string
+		code       int
+	}{
+		{"--version", "fleetstream-agent ", 0},
+		{"--help", "--outbox-size", 0},
+		{"", "--cluster is required", 2},
+		{"--colour", "unknown flag", 2},
+		{"run", "unexpected argument", 2},
+		{"--cluster Shop_12", "--cluster: ", 2},
+		{"--cluster a", "--kubeconfig is required", 2},
+		{"--cluster a --watch deployments,Secrets", "never reads Secrets", 2},
+		{"--cluster a --interval 0s", "--interval", 2},
+		{"--cluster a --outbox-size 64", "--outbox-size", 2},
+		{"--cluster a --http 8080", "HOST:PORT", 2},
+		{"--cluster a --kubeconfig absent", "absent", 1},
+		{"--creds main.go", "not a NATS credentials file", 1},
+	} {
+		var out strings.Builder
+		code := run(t.Context(), strings.Fields(c.args), func(string) string { return "" }, &out, &out)
+		if code != c.code || !strings.Contains(out.String(), c.says) {
+			t.Errorf("%q: exit %d, want %d and %q in:\n%s", c.args, code, c.code, c.says, &out)
+		}
+	}
+}
+
+func TestFlagsWinOverTheEnvironment(t *testing.T) {
+	env := map[string]string{
+		"FLEETSTREAM_CLUSTER": "a", "FLEETSTREAM_INTERVAL": "5s\r\n", "FLEETSTREAM_OUTBOX_SIZE": "1Mi",
+		"FLEETSTREAM_WATCH": "deployments, HelmRelease", "FLEETSTREAM_REQUESTS": "true", "FLEETSTREAM_VERSION": "1.2",
+	}
+	var o options
+	must(t, parse(o.flags(), []string{"--cluster", "b"}, func(name string) string { return env[name] }))
+	must(t, o.checkValues())
+	must(t, o.readWatch())
+	if o.Cluster != "b" || o.Interval != 5*time.Second || o.OutboxSize != 1<<20 || !o.Requests || fmt.Sprint(o.Watch) != "[deployments helmrelease]" {
+		t.Errorf("got %+v", o)
+	}
+}
+
+func TestCredentialsNameTheCluster(t *testing.T) {
+	account, err := nkeys.CreateAccount()
+	must(t, err)
+	user, err := nkeys.CreateUser()
+	must(t, err)
+	public, _ := user.PublicKey()
+	seed, _ := user.Seed()
+	claims := jwt.NewUserClaims(public)
+	claims.Name = "shop-12"
+	token, err := claims.Encode(account)
+	must(t, err)
+	creds, err := jwt.FormatUserConfig(token, seed)
+	must(t, err)
+
+	var o options
+	o.Hub.Creds = filepath.Join(t.TempDir(), "site.creds")
+	must(t, os.WriteFile(o.Hub.Creds, []byte("\uFEFF"+strings.ReplaceAll(string(creds), "\n", "\r\n")), 0o600))
+	if must(t, o.readCluster()); o.Cluster != "shop-12" {
+		t.Errorf("the cluster is %q", o.Cluster)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

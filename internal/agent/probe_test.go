@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+	"k8s.io/client-go/rest"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type answer struct {
+	code int
+	body string
+}
+
+func serve(t *testing.T, answers map[string]answer) (*apiServer, *httptest.Server) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a, ok := answers[r.URL.Path]
+		if !ok {
+			a.code = http.StatusNotFound
+		}
+		w.Header().Set("Location", "/version")
+		w.WriteHeader(a.code)
+		fmt.Fprint(w, a.body)
+	}))
+	t.Cleanup(server.Close)
+	api, err := newAPIServer(&rest.Config{Host: server.URL})
+	must(t, err)
+	return api, server
+}
+
+func TestProbe(t *testing.T) {
+	const failing = "[+]ping ok\n[-]informer-sync failed: reason withheld\n[-]etcd failed: took 2.01s\nreadyz check failed\n"
+	for name, c := range map[string]struct {
+		readyz, healthz answer
+		message         string
+	}{
+		"ready":             {answer{200, "ok"}, answer{500, ""}, ""},
+		"healthz after 404": {answer{404, ""}, answer{200, "ok"}, ""},
+		"failed checks":     {answer{500, failing}, answer{200, "ok"}, "failed checks: etcd, informer-sync"},
+		"a gateway":         {answer{502, "request 81f3"}, answer{200, "ok"}, "the API server answered 502 Bad Gateway"},
+		"a redirect":        {answer{302, ""}, answer{200, "ok"}, "the API server answered 302 Found"},
+		"a wrong token":     {answer{401, ""}, answer{200, "ok"}, "the API server refused the agent's credentials: 401 Unauthorized"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			api, _ := serve(t, map[string]answer{"/readyz": c.readyz, "/healthz": c.healthz, "/version": {200, `{"gitVersion": "v1.34.3"}`}})
+			want := events.Probe{Status: events.True, Version: "v1.34.3"}
+			if c.message != "" {
+				want.Status, want.Reason, want.Message = events.False, events.ReasonNotReady, c.message
+			}
+			if got := newProber(api, time.Second, zerolog.Nop()).probe(t.Context()); got != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		})
+	}
+}
+
+func wantUnreachable(t *testing.T, api *apiServer, why string) {
+	t.Helper()
+	want := events.Probe{Status: events.False, Reason: events.ReasonNotReachable, Message: "the API server cannot be reached: " + why}
+	if got := newProber(api, time.Second, zerolog.Nop()).probe(t.Context()); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestProbeOfAClosedPort(t *testing.T) {
+	api, server := serve(t, nil)
+	server.Close()
+	wantUnreachable(t, api, "connection refused")
+}
+
+type blackHole struct{}
+
+func (blackHole) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestProbeOfAHungServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api, err := newAPIServer(&rest.Config{Host: "http://198.51.100.1", Transport: blackHole{}})
+		must(t, err)
+		wantUnreachable(t, api, "no answer in time")
+	})
+}
