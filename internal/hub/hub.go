@@ -7,6 +7,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -59,7 +60,8 @@ func (h *Hub) open() error {
 }
 
 func (h *Hub) connect() error {
-	target, options := h.cfg.NATS, []nats.Option{nats.Name("fleetstream hub")}
+	// Frequent pings find a server that has frozen in time to move to another.
+	target, options := h.cfg.NATS, []nats.Option{nats.Name("fleetstream hub"), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3)}
 	target.Wait, h.natsURL = true, target.URL
 	if h.cfg.embedded() {
 		b, err := broker.Start(broker.Config{Dir: filepath.Join(h.cfg.Data, brokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log})

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -80,7 +81,7 @@ func (h *Hub) CLI() CLI { return NewCLI(h.t, h.NATSURL(), h.HTTPURL()) }
 // Connect returns a client that closes with the test.
 func Connect(t testing.TB, cfg client.Config) *client.Client {
 	t.Helper()
-	c, err := client.Connect(cfg)
+	c, err := client.Connect(cfg, nats.PingInterval(2*time.Second))
 	Must(t, err)
 	t.Cleanup(c.Close)
 	return c
@@ -119,13 +120,20 @@ func AwaitCondition(t testing.TB, c *client.Client, cluster, conditionType strin
 	return health
 }
 
-// Verify compares the stored events with a fresh fold, and fails the test if the present epoch differs.
-func Verify(t testing.TB, c *client.Client) (epochs []replay.Epoch) {
+// Epochs compares the stored events with a fresh fold.
+func Epochs(t testing.TB, c *client.Client) (epochs []replay.Epoch) {
 	t.Helper()
 	Eventually(t, func() (err error) { // trimming may overtake it
 		epochs, err = replay.Verify(t.Context(), Shard(c), func(uint64, uint64) {})
 		return err
 	})
+	return epochs
+}
+
+// Verify is Epochs, but fails the test if the present epoch differs.
+func Verify(t testing.TB, c *client.Client) []replay.Epoch {
+	t.Helper()
+	epochs := Epochs(t, c)
 	if present := epochs[len(epochs)-1]; present.DiffersAt > 0 {
 		t.Fatalf("the status stream differs from a fresh fold: %+v", epochs)
 	}

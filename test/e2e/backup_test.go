@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/hub"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+func TestBackupOfABusyHubRestores(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	report(t, s.client(), "before")
+	load := harness.StartLoad(t, s.client(), 5, 200)
+	harness.AwaitCondition(t, s.client(), "shop-200", events.ConditionFlapping, events.False)
+	path := filepath.Join(t.TempDir(), "hub.backup")
+	s.cli.OK("backup", path)
+	fails(t, s.cli.Run("backup", path), 1, "--force")
+	load.Stop()
+	report(t, s.client(), "after")
+
+	fails(t, s.cli.Run("restore", path, "--data", s.data, "--force"), 1, "in use")
+	s.Stop()
+	fails(t, s.cli.Run("restore", path, "--data", s.data), 1, "already holds data")
+	fails(t, s.cli.Run("restore", path, "--data", s.data, "--force"), 0, "replaced-")
+	s.start()
+	awaitResync(t, s.client(), "restored from a backup")
+	equal(t, "clusters", len(get[events.HealthEvent](t, s.cli, "clusters").Items), 201)
+	fails(t, s.cli.Run("get", "clusters", "after"), 1, "not found")
+	for _, e := range harness.Verify(t, s.client()) {
+		equal(t, "first difference", e.DiffersAt, 0)
+	}
+
+	whole, err := os.ReadFile(path)
+	harness.Must(t, err)
+	flipped := append([]byte{}, whole...)
+	flipped[len(whole)/2]++
+	for _, damaged := range [][]byte{whole[:len(whole)/2], flipped, nil} {
+		dir := filepath.Join(t.TempDir(), "data")
+		fails(t, s.cli.Run("restore", writeFile(t, "damaged", string(damaged)), "--data", dir), 1, "damaged")
+		if _, err := os.Stat(dir); err == nil {
+			t.Error("a damaged backup left a folder")
+		}
+	}
+}
+
+func TestRestoreMovesAHubToItsOwnNATS(t *testing.T) {
+	t.Parallel()
+	h := harness.StartHub(t)
+	report(t, h.Client(), "a")
+	path, dir := filepath.Join(t.TempDir(), "hub.backup"), t.TempDir()
+	h.CLI().OK("backup", path)
+
+	url := harness.URLs(harness.StartNATS(t, 1))
+	h.CLI().OK("restore", path, "--data", dir, "--nats", url)
+	fails(t, h.CLI().Run("restore", path, "--data", t.TempDir(), "--nats", url), 1, "already holds data")
+	moved := harness.StartHub(t, func(c *hub.Config) { c.Data, c.NATS = dir, client.Config{URL: url} })
+	awaitResync(t, moved.Client(), "restored")
+	equal(t, "clusters", names(get[events.HealthEvent](t, moved.CLI(), "clusters").Items), "a")
+	fails(t, h.CLI().Run("restore", path, "--data", t.TempDir(), "--nats", url, "--force"), 1, "stop every hub first")
+}

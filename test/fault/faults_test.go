@@ -1,0 +1,215 @@
+//go:build real
+
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/backup"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// fault breaks something, mends it, and returns how long status stood still, or 0 if that says nothing.
+type fault struct {
+	name   string
+	inject func(*rig) time.Duration
+}
+
+// harmless faults must leave no trace in the status stream. The harmful ones call for a resync.
+var (
+	harmless = []fault{
+		{"SIGKILL the writer", (*rig).killWriter},
+		{"SIGSTOP the writer", (*rig).pauseWriter},
+		{"SIGTERM the writer", (*rig).stopWriter},
+		{"cut the writer's connections", (*rig).cutWriter},
+		{"cut every hub's connections", (*rig).blinkLinks},
+		{"SIGKILL a stream leader", (*rig).killLeader},
+		{"SIGSTOP a stream leader", (*rig).pauseLeader},
+		{"rolling restart", (*rig).rollingRestart},
+		{"fill the log", (*rig).fillLog},
+		{"fill the status stream", (*rig).fillStatus},
+	}
+	harmful = []fault{
+		{"truncate the log", (*rig).truncateLog},
+		{"truncate the status stream", (*rig).truncateStatus},
+		{"race two rule versions", (*rig).raceRules},
+	}
+)
+
+func (r *rig) killWriter() time.Duration {
+	h := r.writer()
+	h.Kill()
+	defer r.start(h)
+	return r.awaitFlow()
+}
+
+func (r *rig) pauseWriter() time.Duration {
+	h := r.writer()
+	h.Signal(syscall.SIGSTOP)
+	defer h.Signal(syscall.SIGCONT)
+	return r.awaitFlow()
+}
+
+func (r *rig) stopWriter() time.Duration {
+	h, began := r.writer(), time.Now()
+	if code := h.Stop(); code != 0 {
+		r.t.Errorf("a clean stop exits %d", code)
+	}
+	defer r.start(h)
+	r.awaitFlow()
+	return time.Since(began)
+}
+
+func (r *rig) cutWriter() time.Duration {
+	for _, link := range r.writer().links {
+		link.Cut()
+		defer link.Mend()
+	}
+	return r.awaitFlow()
+}
+
+func (r *rig) blinkLinks() time.Duration {
+	for _, h := range r.hubs {
+		for _, link := range h.links {
+			link.Cut()
+			link.Mend()
+		}
+	}
+	return r.awaitFlow()
+}
+
+func (r *rig) killLeader() time.Duration {
+	s := r.leader()
+	s.Kill()
+	defer s.AwaitHealthy()
+	defer s.Start()
+	return r.awaitFlow()
+}
+
+func (r *rig) pauseLeader() time.Duration {
+	s := r.leader()
+	s.Signal(syscall.SIGSTOP)
+	defer s.AwaitHealthy()
+	defer s.Signal(syscall.SIGCONT)
+	return r.awaitFlow()
+}
+
+func (r *rig) rollingRestart() time.Duration {
+	for _, s := range r.servers {
+		r.awaitReplicas()
+		s.Stop()
+		s.Start()
+		s.AwaitHealthy()
+	}
+	for _, h := range r.hubs {
+		h.Stop()
+		r.start(h)
+		harness.AwaitReady(r.t, "http://"+h.spec.HTTP)
+	}
+	return 0
+}
+
+// frozen runs work while no hub can react to it.
+func (r *rig) frozen(work func()) {
+	for _, h := range r.hubs {
+		h.Signal(syscall.SIGSTOP)
+		defer h.Signal(syscall.SIGCONT)
+	}
+	work()
+}
+
+// squeeze leaves a stream almost no room, and returns the function that gives the room back.
+func (r *rig) squeeze(stream streams.Stream, room uint64) (release func()) {
+	h := r.open(stream)
+	size := h.CachedInfo().Config.MaxBytes
+	resize := func(bytes int64) {
+		harness.Eventually(r.t, func() error { return r.open(stream).Resize(r.t.Context(), bytes) })
+	}
+	resize(int64(h.State.Bytes + room))
+	return func() { resize(size) }
+}
+
+func (r *rig) fillLog() time.Duration {
+	var release func()
+	r.frozen(func() {
+		_, before := r.load.Counts()
+		r.load.Paused(func() { release = r.squeeze(r.shard.Log(), 4<<10) })
+		harness.Eventually(r.t, func() error {
+			if _, refused := r.load.Counts(); refused == before {
+				return errors.New("the log still takes entries")
+			}
+			return r.load.Audit(r.t.Context())
+		})
+	})
+	defer release()
+	r.awaitFlow() // by trimming
+	return 0
+}
+
+func (r *rig) fillStatus() time.Duration {
+	r.verify(r.epochs()) // before trimming takes events away
+	var release func()
+	r.frozen(func() { release = r.squeeze(r.shard.Status(), 4<<10) })
+	defer release()
+	first := r.open(r.shard.Status()).State.FirstSeq
+	harness.Eventually(r.t, func() error {
+		if r.open(r.shard.Status()).State.FirstSeq == first {
+			return errors.New("nothing was trimmed")
+		}
+		return nil
+	})
+	r.awaitFlow()
+	return 0
+}
+
+func (r *rig) truncate(stream streams.Stream, after func(last uint64)) time.Duration {
+	r.verify(r.epochs())
+	var rewind func() error
+	var last uint64
+	harness.Eventually(r.t, func() (err error) {
+		rewind, last, err = backup.Hold(r.t.Context(), r.shard.JS, stream.Name)
+		return err
+	})
+	r.awaitFlow()
+	r.cut = true
+	r.frozen(func() {
+		r.load.Paused(func() {
+			harness.Eventually(r.t, rewind)
+			after(last)
+		})
+	})
+	return r.awaitFlow()
+}
+
+func (r *rig) truncateLog() time.Duration { return r.truncate(r.shard.Log(), r.load.Forget) }
+
+func (r *rig) truncateStatus() time.Duration { return r.truncate(r.shard.Status(), func(uint64) {}) }
+
+// raceRules upgrades one hub beside the others, which must stop, and then upgrades those.
+func (r *rig) raceRules() time.Duration {
+	r.verify(r.epochs())
+	first := r.hubs[r.rng.IntN(len(r.hubs))]
+	first.Kill()
+	r.rules++
+	r.start(first)
+	for _, h := range r.hubs {
+		if h == first {
+			continue
+		}
+		harness.Eventually(r.t, func() error {
+			if h.Running() {
+				return fmt.Errorf("a hub of rules %d still runs", r.rules-1)
+			}
+			return nil
+		})
+		r.start(h)
+	}
+	return 0
+}
+
+// epochs allows for a race of rules, in which an older hub can spoil the newer one's first resync.
+func (r *rig) epochs() int { return min(r.rules, 2) }
