@@ -48,6 +48,9 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.Var(sizeFlag(&cfg.Streams.LogBytes), "log-size", "keep at most this much of the log")
 	flags.Var(durationFlag(&cfg.StatusAge), "status-retention", "keep status events this long")
 	flags.Var(sizeFlag(&cfg.Streams.StatusBytes), "status-size", "keep at most this much of the status stream")
+	flags.StringArrayVar(&cfg.Observe.Alertmanagers, "alertmanager", nil, "send alerts to the Alertmanager at this `URL`; repeat it for each")
+	flags.StringVar(&cfg.Observe.ExternalURL, "external-url", "", "`URL` at which people reach the web page, for the links in alerts")
+	flags.BoolVar(&cfg.Observe.NoClusterMetrics, "no-cluster-metrics", false, "leave the series of single clusters out of /metrics")
 	flags.Var(choiceFlag(&level, "debug", "info", "warn", "error"), "log-level", "how much to log")
 	return cmd
 }

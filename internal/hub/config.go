@@ -31,7 +31,8 @@ type Config struct {
 	// Rules stands in for processors.Rules, to rehearse an upgrade.
 	Rules int
 
-	Log zerolog.Logger
+	Observe Observe
+	Log     zerolog.Logger
 }
 
 // Defaults returns the settings of a hub that is given no flags.
@@ -57,6 +58,9 @@ func (c Config) Validate() error {
 		if slices.Index(c.Shards, shard) != i {
 			return fmt.Errorf("--shard %s is given twice", shard)
 		}
+	}
+	if err := c.Observe.validate(); err != nil {
+		return err
 	}
 	switch enc := c.Streams.Encoding; {
 	case len(c.Shards) == 0:

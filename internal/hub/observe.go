@@ -1,11 +1,132 @@
 package hub
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/projections/metrics"
+	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
-// observe adds the projection that metrics, alerts and the web page read.
+// Observe sets up metrics and alerts.
+type Observe struct {
+	// Alertmanagers each get every alert.
+	Alertmanagers []string
+	// ExternalURL is where people reach the web page.
+	ExternalURL string
+	// NoClusterMetrics leaves out the series that name a cluster.
+	NoClusterMetrics bool
+}
+
+func (o Observe) validate() error {
+	_, _, err := o.parse()
+	return err
+}
+
+func (o Observe) parse() (alertmanagers []*url.URL, external string, err error) {
+	for _, text := range o.Alertmanagers {
+		u, err := alerts.ParseURL(text)
+		if err != nil {
+			return nil, "", fmt.Errorf("--alertmanager %w", err)
+		}
+		if slices.ContainsFunc(alertmanagers, func(v *url.URL) bool { return u.Scheme == v.Scheme && u.Host == v.Host && u.Path == v.Path }) {
+			return nil, "", fmt.Errorf("--alertmanager %s is given twice", u.Redacted())
+		}
+		alertmanagers = append(alertmanagers, u)
+	}
+	if o.ExternalURL == "" {
+		return alertmanagers, "", nil
+	}
+	u, err := alerts.ParseURL(o.ExternalURL)
+	if err != nil {
+		return nil, "", fmt.Errorf("--external-url %w", err)
+	}
+	return alertmanagers, u.String(), nil
+}
+
+// observe adds the projection that metrics, alerts and the web page read, and the senders of alerts.
 func (h *Hub) observe(s *shard) {
 	s.live = live.New()
 	s.liveFeed = s.addFeed(feed{name: "live"}, s.live.FeedConfig())
+	alertmanagers, external, _ := h.cfg.Observe.parse() // Validate has passed
+	for _, to := range alertmanagers {
+		s.senders = append(s.senders, alerts.NewSender(alerts.Config{
+			Alertmanager: to, Shard: s.Name, ExternalURL: external, OwnURL: h.HTTPURL(), Log: s.log,
+		}))
+	}
+}
+
+// liveStale returns an error unless the live projection is up with the present.
+func (s *shard) liveStale() error {
+	at := s.liveFeed.Progress()
+	return cmp.Or(s.status().Fold.Stale(), lag(s.liveFeed.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err).Stale())
+}
+
+func (h *Hub) metricsHandler() http.Handler {
+	return metrics.Handler(func() (list []metrics.Shard) {
+		for _, s := range h.shards {
+			shard := metrics.Shard{Status: s.status(), Engine: s.engine.Progress()}
+			if s.liveStale() == nil {
+				shard.Fleet = s.live.Fleet()
+			}
+			for _, sender := range s.senders {
+				shard.Alerts = append(shard.Alerts, sender.Stats())
+			}
+			list = append(list, shard)
+		}
+		return list
+	}, !h.cfg.Observe.NoClusterMetrics)
+}
+
+// sendAlerts runs on the writer alone, until ctx ends.
+func (s *shard) sendAlerts(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, sender := range s.senders {
+		running.Go(func() { sender.Run(ctx, s.moment) })
+	}
+	running.Wait()
+}
+
+// moment waits for the live projection to hold every event up to the present log time.
+func (s *shard) moment(ctx context.Context) (alerts.Moment, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	err, p := s.liveStale(), s.engine.Progress()
+	for err == nil && s.live.Fleet().Cursor.Seq < p.StatusSeq {
+		err = streams.Sleep(ctx, 20*time.Millisecond)
+	}
+	m := alerts.Moment{Fleet: s.live.Fleet(), Now: p.Settled}
+	if err == nil {
+		m.GapEnd, err = s.lastGapEnd(ctx)
+	}
+	return m, err
+}
+
+// lastGapEnd asks the stream, since current state holds no gap and the last one is often the hub's own restart.
+func (s *shard) lastGapEnd(ctx context.Context) (time.Time, error) {
+	status, err := s.Status().Open(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	last, err := status.Latest(ctx, s.ShardSubject(events.TypeGap))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return time.Time{}, nil
+	}
+	e, _ := events.DecodeEvent(last.Data) // what is not an event is no gap
+	if gap, ok := e.(*events.GapEvent); ok {
+		return gap.To, nil
+	}
+	return time.Time{}, err
 }

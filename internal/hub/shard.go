@@ -14,6 +14,7 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/engine"
+	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/state"
 	"github.com/fleetstream/fleetstream/internal/streams"
@@ -30,6 +31,7 @@ type shard struct {
 	feeds    []*feed
 	live     *live.Projection
 	liveFeed *feed
+	senders  []*alerts.Sender
 	log      zerolog.Logger
 }
 
@@ -96,6 +98,7 @@ func (s *shard) lead(ctx context.Context) {
 	}
 	var shared sync.WaitGroup
 	shared.Go(func() { s.runFeeds(ctx, true) })
+	shared.Go(func() { s.sendAlerts(ctx) })
 	if err := s.announceRestore(ctx); err != nil && ctx.Err() == nil {
 		s.log.Warn().Err(err).Msg("cannot tell whether the shard was restored")
 	}

@@ -17,8 +17,9 @@ import (
 // Fleet is a shard after one batch of events. It never changes, so a reader takes no lock and may
 // keep it for as long as it needs.
 type Fleet struct {
-	// Cursor and Time are those of the last event applied.
+	// Cursor, Epoch and Time are those of the last event applied.
 	Cursor events.Cursor
+	Epoch  uint64
 	Time   time.Time
 
 	clusters *btree.Map[string, *Cluster]
@@ -95,6 +96,7 @@ func (p *Projection) Apply(_ context.Context, batch events.Batch) error {
 func (p *Projection) Drop(ctx context.Context) error { return p.Apply(ctx, events.Batch{Reset: true}) }
 
 func (p *Projection) take(e events.Event) {
+	p.draft.Epoch = e.Head().Epoch
 	switch e := e.(type) {
 	case *events.HealthEvent:
 		if e.Deleted {

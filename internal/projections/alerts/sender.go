@@ -1,0 +1,209 @@
+package alerts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+const (
+	resendEvery = 30 * time.Second
+	// life is how long Alertmanager keeps an alert that is not sent again. It outlasts a restart of
+	// the hub, which would otherwise resolve every alert and then raise it anew.
+	life      = 30 * time.Minute
+	batchSize = 500
+)
+
+// Config sets up a Sender.
+type Config struct {
+	Alertmanager *url.URL
+	Shard        string
+	// ExternalURL is where people reach the web page, whichever hub serves it. It also tells this
+	// fleet's alerts from another's. Without it, links go to OwnURL.
+	ExternalURL, OwnURL string
+	Log                 zerolog.Logger
+}
+
+// Stats tell how a Sender is doing.
+type Stats struct {
+	// Alertmanager is its URL, without credentials.
+	Alertmanager string
+	Firing       int
+	// Sent counts the alerts that Alertmanager took, and Failures the requests that failed.
+	Sent, Failures uint64
+}
+
+// Sender keeps one Alertmanager in step with one shard. Each has its own, so none waits for another.
+type Sender struct {
+	cfg   Config
+	to    alertmanager
+	rules rules
+
+	// recalled says that Alertmanager has been asked what it holds.
+	recalled bool
+	firing   map[subject]alert
+	// told holds, by id, each alert that Alertmanager may take to be firing.
+	told map[string]*delivery
+
+	mu    sync.Mutex
+	stats Stats
+}
+
+type delivery struct {
+	alert
+	// sent is when Alertmanager last took the alert as it is, and resolved when it stopped firing.
+	sent, resolved time.Time
+}
+
+// NewSender returns a sender that has sent nothing.
+func NewSender(cfg Config) *Sender {
+	public := *cfg.Alertmanager
+	public.User = nil
+	s := &Sender{
+		cfg: cfg, to: alertmanager{cfg.Alertmanager}, rules: rules{cfg.Shard, cmp.Or(cfg.ExternalURL, cfg.OwnURL)},
+		stats: Stats{Alertmanager: public.String()},
+	}
+	s.forget()
+	return s
+}
+
+// Stats may be called from any goroutine.
+func (s *Sender) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stats
+}
+
+func (s *Sender) count(change func(*Stats)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.stats)
+}
+
+func (s *Sender) forget() {
+	s.recalled, s.firing, s.told = false, nil, map[string]*delivery{}
+	s.count(func(st *Stats) { st.Firing = 0 })
+}
+
+// Run sends until ctx ends; one hub at a time may run it. While look fails, because state is
+// stale, alerts that were firing are kept alive, and none is raised or resolved.
+func (s *Sender) Run(ctx context.Context, look func(context.Context) (Moment, error)) {
+	defer s.forget()
+	log := s.cfg.Log.With().Str("alertmanager", s.Stats().Alertmanager).Logger().
+		Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	for pause := time.Duration(0); streams.Sleep(ctx, pause) == nil; pause = time.Second {
+		m, err := look(ctx)
+		if err == nil {
+			err = s.Sync(ctx, m)
+		} else {
+			err = s.deliver(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			s.count(func(st *Stats) { st.Failures++ })
+			log.Warn().Err(err).Msg("cannot send alerts")
+		}
+	}
+}
+
+// Sync decides what is firing at a moment, and sends what Alertmanager does not know or may forget.
+func (s *Sender) Sync(ctx context.Context, m Moment) error {
+	if !s.recalled {
+		if err := s.recall(ctx); err != nil {
+			return err
+		}
+	}
+	s.firing = s.rules.firing(m, s.firing)
+	s.count(func(st *Stats) { st.Firing = len(s.firing) })
+	s.reconcile(time.Now())
+	return s.deliver(ctx)
+}
+
+// recall takes over the alerts of the hub that sent before, so that they go on or are resolved.
+func (s *Sender) recall(ctx context.Context) error {
+	list, err := s.to.list(ctx, s.cfg.Shard)
+	if errors.Is(err, errRefused) {
+		s.cfg.Log.Warn().Err(err).Msg("cannot list alerts; any that ended while no hub ran will expire instead")
+	} else if err != nil {
+		return err
+	}
+	s.recalled, s.firing = true, map[subject]alert{}
+	for _, a := range list {
+		_, ours := kinds[a.name()]
+		if ours && a.Labels["shard"] == s.cfg.Shard && (s.cfg.ExternalURL == "" || strings.HasPrefix(a.GeneratorURL, s.cfg.ExternalURL+"/")) {
+			s.firing[a.subject()], s.told[a.id()] = a, &delivery{alert: a}
+		}
+	}
+	return nil
+}
+
+// reconcile marks what has changed as not sent.
+func (s *Sender) reconcile(now time.Time) {
+	known := make(map[subject]bool, len(s.firing))
+	for _, d := range s.told {
+		a, firing := s.firing[d.subject()]
+		switch {
+		case !d.resolved.IsZero():
+		case !firing || !maps.Equal(a.Labels, d.Labels):
+			d.resolved, d.sent = now, time.Time{}
+		default:
+			if a.StartsAt = d.StartsAt; !maps.Equal(a.Annotations, d.Annotations) {
+				d.sent = time.Time{}
+			}
+			d.alert, known[d.subject()] = a, true
+		}
+	}
+	for about, a := range s.firing {
+		if !known[about] {
+			s.told[a.id()] = &delivery{alert: a}
+		}
+	}
+}
+
+func (s *Sender) deliver(ctx context.Context) error {
+	now := time.Now()
+	var due []*delivery
+	for id, d := range s.told {
+		if !d.resolved.IsZero() && (!d.sent.IsZero() || now.Sub(d.resolved) > life) {
+			delete(s.told, id)
+		} else if now.Sub(d.sent) >= resendEvery {
+			due = append(due, d)
+		}
+	}
+	slices.SortFunc(due, func(a, b *delivery) int { return a.sent.Compare(b.sent) }) // news first
+	for batch := range slices.Chunk(due, batchSize) {
+		list := make([]alert, len(batch))
+		for i, d := range batch {
+			list[i] = d.message(now)
+		}
+		if err := s.to.post(ctx, list); err != nil {
+			return err
+		}
+		for _, d := range batch {
+			d.sent = now
+		}
+		s.count(func(st *Stats) { st.Sent += uint64(len(batch)) })
+	}
+	return nil
+}
+
+// message ends the alert by this hub's clock. Its start is log time, and must not lie after its end.
+func (d *delivery) message(now time.Time) alert {
+	a := d.alert
+	if a.EndsAt = now.Add(life); !d.resolved.IsZero() {
+		a.EndsAt, now = d.resolved, d.resolved
+	}
+	if a.StartsAt.After(now) {
+		a.StartsAt = now
+	}
+	return a
+}
