@@ -1,0 +1,135 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/input"
+	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+const (
+	// evidenceTimeout keeps a database or a stream that is away from holding up an explanation.
+	evidenceTimeout = time.Second
+	maxCulprits     = 10
+)
+
+// Explanation is the fold's explanation of a cluster, with the evidence that is still kept.
+type Explanation struct {
+	Meta
+	// Explanation gives the answer its time, since it lies less deep than that of Meta.
+	processors.Explanation
+	Shard string `json:"shard"`
+	// Objects are the first that are not ready, of the kind whose condition decides Healthy.
+	Objects []*events.ObjectEvent `json:"objects"`
+	// Entries are those behind the deciding condition and the last probe, in order.
+	Entries []LogEntry `json:"entries"`
+}
+
+// LogEntry is an entry of the log, as export writes it.
+type LogEntry struct {
+	Seq   uint64          `json:"seq"`
+	Entry json.RawMessage `json:"entry"`
+}
+
+// Explain asks the hub's fold about q.Cluster, so it answers also while the database is away.
+func (s *Server) Explain(ctx context.Context, q Query) (Explanation, error) {
+	shards, err := s.shards(q)
+	if err != nil {
+		return Explanation{}, err
+	}
+	err = notFound(q.Cluster)
+	for _, shard := range shards {
+		x, known := Explanation{Shard: shard.Name, Objects: []*events.ObjectEvent{}, Entries: []LogEntry{}}, false
+		settled, age := shard.Settled(ctx)
+		if failure := shard.Inspect(func(f *processors.Fold) {
+			x.Explanation, known = f.Explain(q.Cluster)
+			x.add(shard.Name, freshness(f.Position().StatusSeq, settled, presentOf(settled, age)))
+		}); failure != nil {
+			err = failure
+		}
+		if known {
+			x.quote(ctx, shard, s.causes(ctx, &x))
+			return x, nil
+		}
+	}
+	return Explanation{}, err
+}
+
+// causes finds the objects and entries behind the deciding condition.
+func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
+	for _, ref := range []*processors.EntryRef{x.StatusBegan, x.LastProbe} {
+		if ref != nil {
+			seqs = append(seqs, ref.Seq)
+		}
+	}
+	if x.Observed != nil {
+		seqs = append(seqs, x.Observed.Since.Seq)
+	}
+	decider := x.DecidedBy
+	if decider.Type == events.ConditionReady {
+		return seqs
+	}
+	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	defer cancel()
+	_ = s.cfg.DB.Read(ctx, x.Shard, func(v *sqlstore.View) error { // the explanation stands without evidence
+		x.Objects = append(x.Objects, culprits(v, x.Cluster, decider)...)
+		seqs = append(seqs, turningPoint(v, x.Cluster, decider)...)
+		return nil
+	})
+	for _, object := range x.Objects {
+		seqs = append(seqs, object.Cause)
+	}
+	return seqs
+}
+
+func culprits(v *sqlstore.View, cluster string, decider events.Condition) (objects []*events.ObjectEvent) {
+	kind, ok := strings.CutSuffix(decider.Type, events.ConditionReady)
+	if !ok {
+		return nil
+	}
+	for item := range v.State(sqlstore.StateQuery{Type: events.TypeObject, Cluster: cluster, Kind: kind}) {
+		object := new(events.ObjectEvent)
+		if item.Status != events.True && json.Unmarshal([]byte(item.Event), object) == nil {
+			if objects = append(objects, object); len(objects) == maxCulprits {
+				break
+			}
+		}
+	}
+	return objects
+}
+
+// turningPoint returns the entry with which a condition took its status, if history holds that.
+func turningPoint(v *sqlstore.View, cluster string, c events.Condition) []uint64 {
+	since := c.LastTransitionTime
+	for change := range v.History(sqlstore.HistoryQuery{Cluster: cluster, Types: []events.EventType{events.TypeHealth}, Since: since, Until: since.Add(time.Second)}) {
+		var health events.HealthEvent
+		if json.Unmarshal([]byte(change.Event), &health) == nil && health.Condition(c.Type).Status == c.Status {
+			return []uint64{health.Cause}
+		}
+	}
+	return nil
+}
+
+// quote adds the entries that the log still holds. The cause of a deadline is another's entry, and left out.
+func (x *Explanation) quote(ctx context.Context, shard Shard, seqs []uint64) {
+	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	defer cancel()
+	log, err := shard.Log().Open(ctx)
+	if err != nil {
+		return
+	}
+	for _, seq := range slices.Compact(slices.Sorted(slices.Values(seqs))) {
+		var line bytes.Buffer
+		m, err := log.Get(ctx, seq)
+		if err == nil && events.ParseAddress(m.Subject).Token == events.ClusterToken(x.Cluster) && input.Export(&line, m.Record()) == nil {
+			x.Entries = append(x.Entries, LogEntry{seq, line.Bytes()})
+		}
+	}
+}

@@ -1,0 +1,445 @@
+openapi: 3.1.0
+info:
+  title: fleetstream
+  version: "1"
+  description: |
+    The read-only API of a fleetstream hub. A parameter that a path does not list is refused.
+    A time is an age (`2h`, `7d`), a date, or RFC 3339. The files in `schemas/events/` give
+    every field of the status events that lists hold.
+servers:
+  - url: /
+security:
+  - {}
+  - token: []
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: How far history has come
+      parameters:
+        - $ref: "#/components/parameters/shard"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Meta"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters:
+    get:
+      operationId: listClusters
+      summary: The health event of each cluster
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/objects:
+    get:
+      operationId: listObjects
+      summary: The object event of each object
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/endpoints:
+    get:
+      operationId: listEndpoints
+      summary: One endpoints event for each service, with all its endpoints in added
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/capacity:
+    get:
+      operationId: listCapacity
+      summary: The capacity event of each cluster
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/specs:
+    get:
+      operationId: listSpecs
+      summary: The spec event of each registered cluster
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/groups:
+    get:
+      operationId: listGroups
+      summary: The group event of each group
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}:
+    get:
+      operationId: getCluster
+      summary: The health event of one cluster
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/clusterInPath"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/explain:
+    get:
+      operationId: explainCluster
+      summary: Why a cluster has its status, and what happens next
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/clusterInPath"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/timeline:
+    get:
+      operationId: getTimeline
+      summary: A cluster's time, divided as in a report
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/clusterInPath"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/history:
+    get:
+      operationId: listClusterHistory
+      summary: One cluster's events, and the gaps of its hub
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/clusterInPath"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/history:
+    get:
+      operationId: listHistory
+      summary: Events, in order of time
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/continue"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/report:
+    get:
+      operationId: getReport
+      summary: Availability in a window
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/by"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: followEvents
+      summary: Status events as they happen
+      description: |
+        Server-sent events. One without a name holds an Event. `heartbeat` holds a Meta, and comes
+        first and then every 5 s. `lost` holds a Lost: events were trimmed or lost, so read the state
+        again. A `reset` passes every filter.
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/type"
+        - {name: after, in: query, description: "An event's id, or SHARD:SEQ for each shard, joined by commas.", schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: "As after, which it overrides.", schema: {type: string}}
+      responses:
+        "200":
+          description: OK
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: This document
+      responses:
+        "200":
+          description: OK
+          content: {application/yaml: {schema: {type: string}}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed by a hub that checks credentials.}
+  responses:
+    Error:
+      description: 400 for a bad parameter, 404 for what does not exist, 405 for a write, 410 for a time that is no longer kept, 503 while the database or NATS is away.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  parameters:
+    clusterInPath: {name: cluster, in: path, required: true, schema: {type: string}}
+    shard: {name: shard, in: query, description: "Only these shards. By default, all that the hub serves.", schema: {type: array, items: {type: string}}}
+    type: {name: type, in: query, description: Only events of these types., schema: {type: array, items: {$ref: "#/components/schemas/EventType"}}}
+    order: {name: order, in: query, description: Oldest or newest first., schema: {enum: [asc, desc], default: asc}}
+    limit: {name: limit, in: query, description: The most items on a page. A page also ends after 8 MiB., schema: {type: integer, minimum: 1, maximum: 10000, default: 500}}
+    cluster: {name: cluster, in: query, description: "Only this cluster.", schema: {type: string}}
+    labelSelector: {name: labelSelector, in: query, description: "Only clusters whose labels matched this Kubernetes selector at the time.", schema: {type: string}}
+    kind: {name: kind, in: query, description: "Only objects of this kind.", schema: {type: string}}
+    namespace: {name: namespace, in: query, description: "Only items in this namespace.", schema: {type: string}}
+    name: {name: name, in: query, description: "Only objects, services or groups of this name.", schema: {type: string}}
+    at: {name: at, in: query, description: "The time of the state. By default, now.", schema: {type: string}}
+    since: {name: since, in: query, description: "The first time, inclusive. By default, the oldest kept.", schema: {type: string}}
+    until: {name: until, in: query, description: "The last time, inclusive.", schema: {type: string}}
+    from: {name: from, in: query, description: "The start of the window. By default, the oldest kept time.", schema: {type: string}}
+    to: {name: to, in: query, description: "The end of the window. It is cut at log time.", schema: {type: string}}
+    by: {name: by, in: query, description: "Add up the clusters that have the same value of this label.", schema: {type: string}}
+    continue: {name: continue, in: query, description: "The token of the page before. Repeat the other parameters.", schema: {type: string}}
+  schemas:
+    Time: {type: string, format: date-time}
+    Status: {enum: ["True", "False", Unknown]}
+    EventType: {enum: [health, spec, object, endpoints, capacity, backfill, group, gap, fence, reset, rejected]}
+    Error:
+      type: object
+      required: [status, error]
+      properties:
+        status: {type: integer}
+        error: {type: string}
+        oldest: {$ref: "#/components/schemas/Time", description: "With 410, the first time that can be asked for."}
+    Freshness:
+      type: object
+      required: [seq, lagSeconds, stale]
+      properties:
+        seq: {type: integer, description: "The last status event that the answer covers. Over several shards, their sum."}
+        time: {$ref: "#/components/schemas/Time", description: The log time up to which the data is complete.}
+        lagSeconds: {type: number, minimum: 0, description: How long ago that time is.}
+        stale: {type: boolean, description: "The lag is over 15 s, or not yet known."}
+        oldest: {$ref: "#/components/schemas/Time", description: The first time whose state is kept.}
+    Meta:
+      $ref: "#/components/schemas/Freshness"
+      required: [shards]
+      properties:
+        shards: {type: object, additionalProperties: {$ref: "#/components/schemas/Freshness"}}
+    Header:
+      type: object
+      required: [seq, epoch, time, type, cause]
+      additionalProperties: true
+      properties:
+        seq: {type: integer}
+        epoch: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+        type: {$ref: "#/components/schemas/EventType"}
+        cause: {type: integer}
+        cluster: {type: string}
+    Event:
+      description: A status event, and its shard.
+      $ref: "#/components/schemas/Header"
+      required: [shard]
+      properties:
+        shard: {type: string}
+    List:
+      $ref: "#/components/schemas/Meta"
+      required: [items]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        continue: {type: string, description: Absent from the last page.}
+    Cluster:
+      $ref: "#/components/schemas/Meta"
+      required: [item]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        item: {$ref: "#/components/schemas/Event"}
+    Span:
+      type: object
+      required: [from, to]
+      properties:
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+    Totals:
+      type: object
+      required: [upSeconds, downSeconds, cutOffSeconds, unknownSeconds, maintenanceSeconds, outages, availability]
+      properties:
+        upSeconds: {type: number}
+        downSeconds: {type: number}
+        cutOffSeconds: {type: number, description: "Silent, but backfill shows that it was up."}
+        unknownSeconds: {type: number}
+        maintenanceSeconds: {type: number}
+        outages: {type: integer}
+        availability: {type: [number, "null"], minimum: 0, maximum: 1, description: (up + cutOff) / (up + cutOff + down)}
+    Report:
+      allOf: [{$ref: "#/components/schemas/Meta"}, {$ref: "#/components/schemas/Span"}]
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: "#/components/schemas/Totals"
+            oneOf: [{required: [cluster]}, {required: [label, value, clusters]}]
+            properties:
+              cluster: {type: string}
+              label: {type: string}
+              value: {type: string}
+              clusters: {type: integer}
+    Timeline:
+      allOf: [{$ref: "#/components/schemas/Meta"}, {$ref: "#/components/schemas/Span"}]
+      required: [items, totals]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: "#/components/schemas/Span"
+            required: [phase]
+            properties:
+              phase: {enum: [up, down, cutOff, unknown, gap, maintenance]}
+        totals: {$ref: "#/components/schemas/Totals"}
+    Condition:
+      type: object
+      required: [type, status, lastTransitionTime, reason, message]
+      properties:
+        type: {type: string}
+        status: {$ref: "#/components/schemas/Status"}
+        observedGeneration: {type: integer}
+        lastTransitionTime: {$ref: "#/components/schemas/Time"}
+        reason: {type: string}
+        message: {type: string}
+    EntryRef:
+      type: object
+      required: [seq, time]
+      properties:
+        seq: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+    Explanation:
+      $ref: "#/components/schemas/Meta"
+      required: [shard, cluster, healthy, decidedBy, conditions, settings, groups, next, objects, entries]
+      properties:
+        shard: {type: string}
+        cluster: {type: string}
+        healthy: {$ref: "#/components/schemas/Condition"}
+        decidedBy: {$ref: "#/components/schemas/Condition"}
+        conditions: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+        lastHeard: {$ref: "#/components/schemas/EntryRef"}
+        lastProbe: {$ref: "#/components/schemas/EntryRef"}
+        statusBegan: {$ref: "#/components/schemas/EntryRef"}
+        observed:
+          description: What the last probe saw, which Ready may not believe yet.
+          type: object
+          properties:
+            status: {$ref: "#/components/schemas/Status"}
+            reason: {type: string}
+            message: {type: string}
+            since: {$ref: "#/components/schemas/EntryRef"}
+        settings:
+          type: array
+          items:
+            type: object
+            required: [name, value]
+            properties:
+              name: {type: string}
+              value: {type: string, examples: [30s]}
+              policy: {type: string, description: Absent for a default.}
+        groups: {type: array, items: {type: string}}
+        next:
+          description: What will happen unless an entry prevents it.
+          type: array
+          items:
+            type: object
+            required: [rule, time, condition, status, text]
+            properties:
+              rule: {enum: [threshold, silence, grace, ttl, flapping, maintenance]}
+              time: {$ref: "#/components/schemas/Time"}
+              condition: {type: string}
+              status: {$ref: "#/components/schemas/Status"}
+              text: {type: string}
+        objects:
+          description: Up to 10 objects that are not ready, of the kind whose condition decides Healthy.
+          type: array
+          items: {$ref: "#/components/schemas/Header"}
+        entries:
+          description: The entries behind the status that the log still holds, as export writes them.
+          type: array
+          items:
+            type: object
+            required: [seq, entry]
+            properties:
+              seq: {type: integer}
+              entry: {type: object, additionalProperties: true}
+    Lost:
+      type: object
+      required: [shard, seq, error]
+      properties:
+        shard: {type: string}
+        seq: {type: integer, description: The event after which the stream goes on.}
+        error: {type: string}
