@@ -20,7 +20,8 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Short: "Drop a projection and build it again from the status stream",
 		Long: `Drop a projection and build it again from the status stream, while the hub runs.
 
-With no name, it rebuilds each projection that stores data.`,
+With no name, it rebuilds each projection that stores data: kv and sql. If sql holds history that
+the status stream no longer does, it says what would be lost, and drops nothing without --force.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -39,6 +40,7 @@ With no name, it rebuilds each projection that stores data.`,
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&request.Force, "force", false, "go ahead though history would be lost")
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -51,6 +52,9 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.StringArrayVar(&cfg.Observe.Alertmanagers, "alertmanager", nil, "send alerts to the Alertmanager at this `URL`; repeat it for each")
 	flags.StringVar(&cfg.Observe.ExternalURL, "external-url", "", "`URL` at which people reach the web page, for the links in alerts")
 	flags.BoolVar(&cfg.Observe.NoClusterMetrics, "no-cluster-metrics", false, "leave the series of single clusters out of /metrics")
+	flags.StringVar(&cfg.SQL, "sql", "", "`URL` of a PostgreSQL database for history, in place of SQLite in the data folder [$FLEETSTREAM_SQL]")
+	cfg.SQL = os.Getenv("FLEETSTREAM_SQL") // not as the default, which help would print
+	flags.Var(durationFlag(&cfg.SQLAge), "sql-retention", "keep history this long")
 	flags.Var(choiceFlag(&level, "debug", "info", "warn", "error"), "log-level", "how much to log")
 	return cmd
 }

@@ -139,4 +139,6 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	writeJSON(w, refusal.Status, refusal)
 }
 
-func notFound(cluster string) error { return failf(http.StatusNotFound, "cluster %q not found", cluster) }
+func notFound(cluster string) error {
+	return failf(http.StatusNotFound, "cluster %q not found", cluster)
+}

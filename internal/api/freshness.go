@@ -98,14 +98,26 @@ func (s *Server) measure(ctx context.Context, shard Shard) (Freshness, error) {
 		}
 	}
 	through := extent.Latest
-	if streamErr == nil && extent.Cursor.Seq >= status.State.LastSeq {
-		through = availability.Later(through, settled)
+	if streamErr == nil {
+		through = availability.Later(through, completeUntil(brief, status, extent.Cursor.Seq, settled))
 	}
 	f := freshness(extent.Cursor.Seq, through, presentOf(settled, age))
 	if f.Oldest = extent.Oldest; !extent.Whole {
 		f.trimmed = extent.Oldest
 	}
 	return f, err
+}
+
+// completeUntil returns how long the state after an event stayed true, as far as is known.
+func completeUntil(ctx context.Context, status streams.Handle, seq uint64, settled time.Time) time.Time {
+	if seq >= status.State.LastSeq {
+		return settled
+	}
+	next, err := status.Get(ctx, seq+1)
+	if err != nil {
+		return time.Time{}
+	}
+	return availability.Earlier(settled, frameOf(next).Time)
 }
 
 // read calls use with a view of each shard of an answer, in order of name.

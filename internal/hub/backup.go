@@ -45,7 +45,7 @@ func (h *Hub) stage(ctx context.Context, staging string) (control.Staged, error)
 	dir := filepath.Join(staging, staged.Stage)
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		err = h.copyKeys(dir)
+		err = errors.Join(h.copyKeys(dir), h.copyHistory(ctx, dir))
 	}
 	if err == nil {
 		err = fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {

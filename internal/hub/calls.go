@@ -77,9 +77,25 @@ func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]
 		return nil, fmt.Errorf("no projection %q stores data; there is %s", request.Projection, strings.Join(stored, ", "))
 	}
 	for _, f := range chosen {
+		if err := f.refuseLoss(ctx, request.Force); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range chosen {
 		if err := f.Rebuild(ctx); err != nil {
 			return nil, fmt.Errorf("drop %s: %w", f.name, err)
 		}
 	}
 	return names, nil
+}
+
+func (f *feed) refuseLoss(ctx context.Context, force bool) error {
+	if f.loss == nil || force {
+		return nil
+	}
+	loss, err := f.loss(ctx)
+	if err == nil && loss != "" {
+		err = fmt.Errorf("rebuilding %s would lose %s; nothing was dropped: give --force, or name another projection", f.name, loss)
+	}
+	return err
 }

@@ -28,6 +28,9 @@ type Config struct {
 	Shards            []string
 	Streams           streams.Settings
 	LogAge, StatusAge time.Duration
+	// SQL is the URL of a PostgreSQL database to use in place of SQLite, and SQLAge how long either keeps history.
+	SQL    string
+	SQLAge time.Duration
 	// Rules stands in for processors.Rules, to rehearse an upgrade.
 	Rules int
 
@@ -42,7 +45,7 @@ func Defaults() Config {
 		Data: "fleetstream-data", Listen: "127.0.0.1:4222", HTTP: "127.0.0.1:8480",
 		Shards:  []string{events.DefaultShard},
 		Streams: streams.Settings{Replicas: 1, LogBytes: 4 << 30, StatusBytes: 4 << 30},
-		LogAge:  7 * day, StatusAge: 90 * day,
+		LogAge:  7 * day, StatusAge: 90 * day, SQLAge: 400 * day,
 		Log: zerolog.Nop(),
 	}
 }
@@ -73,8 +76,8 @@ func (c Config) Validate() error {
 		return errors.New("--replicas above 1 needs a NATS cluster: give --nats")
 	case min(c.Streams.LogBytes, c.Streams.StatusBytes) < 64<<10:
 		return errors.New("--log-size and --status-size must be 64KiB or more")
-	case min(c.LogAge, c.StatusAge) < time.Second:
-		return errors.New("--log-retention and --status-retention must be 1s or more")
+	case min(c.LogAge, c.StatusAge, c.SQLAge) < time.Second:
+		return errors.New("--log-retention, --status-retention and --sql-retention must be 1s or more")
 	}
 	return errors.Join(loopbackOnly("--listen", c.Listen), loopbackOnly("--http", c.HTTP))
 }

@@ -22,6 +22,7 @@ func (h *Hub) routes() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	mux.Handle("/v1/", h.api)
 	return mux
 }
 

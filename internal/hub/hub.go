@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/broker"
+	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 )
 
 // Hub is one fleetstream server.
@@ -23,6 +25,8 @@ type Hub struct {
 	conn     *client.Client
 	listener net.Listener
 	shards   []*shard
+	db       *sqlstore.DB
+	api      *api.Server
 	// closers undo Open, last first.
 	closers []func()
 }
@@ -56,7 +60,7 @@ func (h *Hub) open() error {
 	for _, name := range h.cfg.Shards {
 		h.shards = append(h.shards, h.newShard(name))
 	}
-	return nil
+	return h.openHistory()
 }
 
 func (h *Hub) connect() error {
@@ -98,6 +102,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	defer h.close()
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
+	tasks.Go(func() error { return h.trimHistory(ctx) })
 	for _, s := range h.shards {
 		tasks.Go(func() error { return s.run(ctx) })
 	}

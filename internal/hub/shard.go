@@ -43,6 +43,8 @@ type feed struct {
 	shared bool
 	// stored is a projection that outlives the process, and can be rebuilt.
 	stored bool
+	// loss, if set, says what a rebuild would not bring back, or "".
+	loss func(context.Context) (string, error)
 }
 
 func (h *Hub) newShard(name string) *shard {
