@@ -1,9 +1,24 @@
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-race test-real test-faults lint bench
+.PHONY: build dist demo test test-race test-real test-faults lint bench
 
 build: ## both binaries, into bin/
 	go build -o bin/ ./cmd/...
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+ARCHS ?= amd64 arm64
+DIST ?= dist
+
+dist: ## release archives for Linux and their checksums, into dist/
+	mkdir -p "$(DIST)" && rm -f "$(DIST)"/fleetstream_*.tar.gz
+	set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	for arch in $(ARCHS); do \
+		GOOS=linux GOARCH=$$arch go build -trimpath -o "$$stage/" \
+			-ldflags "-s -w -X $$(go list -m)/internal/version.release=$(VERSION)" ./cmd/...; \
+		tar -czf "$(DIST)/fleetstream_$(VERSION)_linux_$$arch.tar.gz" --owner=0 --group=0 --numeric-owner \
+			-C "$$stage" fleetstream fleetstream-agent -C "$(CURDIR)" deploy docs schemas; \
+	done
+	cd "$(DIST)" && sha256sum fleetstream_*.tar.gz > checksums.txt
 
 demo: ## a hub and a simulated fleet, until Ctrl-C
 	go build -o bin/ ./cmd/fleetstream
