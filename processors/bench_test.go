@@ -131,7 +131,7 @@ func BenchmarkGroupChange(b *testing.B) {
 
 // BenchmarkServiceChange is one endpoint's change, in a service whose slices hold 100 each.
 func BenchmarkServiceChange(b *testing.B) {
-	bySize(b, "endpoints", []int{100, 5000}, func(b *testing.B, n int) {
+	bySize(b, "endpoints", []int{100, 500, 5000}, func(b *testing.B, n int) {
 		f := newFeed()
 		var slice *events.Slice
 		for from := 0; from < n; from += 100 {

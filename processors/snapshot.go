@@ -27,6 +27,9 @@ const (
 	snapshotVersion = 1
 )
 
+// ErrNewerSnapshot means that a later release wrote a snapshot in a format that this one cannot read.
+var ErrNewerSnapshot = errors.New("use a newer release")
+
 type savedFold struct {
 	Position Position
 	Ticked   bool
@@ -104,7 +107,7 @@ func unwrap(data []byte) ([]byte, error) {
 		return nil, errors.New("not a snapshot of a fold")
 	}
 	if body[0] != snapshotVersion {
-		return nil, fmt.Errorf("its format version is %d and this release reads %d: use a newer release", body[0], snapshotVersion)
+		return nil, fmt.Errorf("its format version is %d and this release reads %d: %w", body[0], snapshotVersion, ErrNewerSnapshot)
 	}
 	end := len(data) - crc32.Size
 	if crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {

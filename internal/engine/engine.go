@@ -49,6 +49,8 @@ type Engine struct {
 	// fit is when the worker last showed that it could write, in nanoseconds since born.
 	fit  atomic.Int64
 	born time.Time
+	// refused says that the status stream had no room for a write.
+	refused atomic.Bool
 	// asked holds the reason for a resync that somebody wants.
 	asked chan string
 	// snapshots carries a finished capture from the worker to the keeper of the log.

@@ -57,6 +57,8 @@ type sight struct {
 	logEnd uint64
 	// entryBytes is the mean size of an entry.
 	entryBytes uint64
+	// logLimit and statusLimit are the sizes within which the streams are kept.
+	logLimit, statusLimit int64
 }
 
 func (w *worker) look(ctx context.Context) error {
@@ -80,6 +82,7 @@ func (w *worker) look(ctx context.Context) error {
 		return log.Confirm(ctx, w.reader.Mark())
 	}
 	seen.logEnd, seen.entryBytes = log.State.LastSeq, log.State.Bytes/max(log.State.Msgs, 1)
+	seen.logLimit, seen.statusLimit = limitOf(log, w.Settings.LogBytes), limitOf(status, w.Settings.StatusBytes)
 	w.sight = seen
 	w.queue.dropThrough(seen.tail.Seq)
 	w.count(func(p *Progress) {
@@ -104,6 +107,9 @@ func (w *worker) sound() bool { return w.agrees() && w.flaw == "" && w.position.
 func (w *worker) write(ctx context.Context) error {
 	for len(w.queue.events) > 0 && w.leading.Load() {
 		last, err := streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.queue.base.Seq, w.nextWrite())
+		if streams.IsFull(err) {
+			w.refused.Store(true)
+		}
 		if err != nil {
 			return fmt.Errorf("write event %d: %w", w.queue.base.Seq+1, err)
 		}
@@ -121,7 +127,7 @@ func (w *worker) nextWrite() []*nats.Msg {
 		return []*nats.Msg{w.queue.events[0].Message(w.Shard.Name, w.encoding)}
 	}
 	var msgs []*nats.Msg
-	room := w.Settings.StatusBytes / 20 // a write must fit into what trimming frees
+	room := w.sight.statusLimit / 20 // a write must fit into what trimming frees
 	for _, next := range w.queue.events {
 		msgs = append(msgs, next.Message(w.Shard.Name, w.encoding))
 		if room -= int64(len(next.Data)); room <= 0 || len(msgs) == most {

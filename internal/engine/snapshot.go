@@ -46,7 +46,7 @@ func (w *worker) snapshotDue() bool {
 	entries := w.position.LogSeq - w.saved.logSeq
 	return w.position.Epoch != w.saved.epoch ||
 		entries >= snapshotEntries ||
-		entries*w.sight.entryBytes >= uint64(w.Settings.LogBytes/keptSnapshots) ||
+		entries*w.sight.entryBytes >= uint64(w.sight.logLimit/keptSnapshots) ||
 		time.Since(w.saved.at) >= min(snapshotInterval, w.LogAge/keptSnapshots)
 }
 

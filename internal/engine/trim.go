@@ -16,12 +16,17 @@ import (
 // A stream is trimmed from the first share of its size down to the second.
 const trimFrom, trimTo = 0.8, 0.7
 
-// oversize returns the sequence before which a stream must be trimmed to fit, or 0.
-func oversize(h streams.Handle, limit int64) uint64 {
+// limitOf returns the size that was asked for, or the stream's own limit if that is lower.
+func limitOf(h streams.Handle, asked int64) int64 {
 	if own := h.CachedInfo().Config.MaxBytes; own > 0 {
-		limit = min(limit, own)
+		return min(asked, own)
 	}
-	fill := float64(h.State.Bytes) / float64(limit)
+	return asked
+}
+
+// oversize returns the sequence before which a stream must be trimmed to fit, or 0.
+func oversize(h streams.Handle, asked int64) uint64 {
+	fill := float64(h.State.Bytes) / float64(limitOf(h, asked))
 	if fill < trimFrom {
 		return 0
 	}
@@ -116,6 +121,9 @@ func (e *Engine) trimStatus(ctx context.Context, byAge bool) error {
 		return err
 	}
 	cut := oversize(status, e.Settings.StatusBytes)
+	if e.refused.Swap(false) && cut == 0 && limitOf(status, e.Settings.StatusBytes)-int64(status.State.Bytes) < 1<<20 {
+		cut = status.State.FirstSeq + (status.State.Msgs+3)/4 // the stream is so small that one event outgrows the free share
+	}
 	if expired := status.CachedInfo().TimeStamp.Add(-e.StatusAge); byAge && status.State.Msgs > 0 && status.State.FirstTime.Before(expired) {
 		last, err := lastBefore(ctx, status, expired)
 		if err != nil {

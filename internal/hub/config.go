@@ -34,6 +34,9 @@ type Config struct {
 	// Rules stands in for processors.Rules, to rehearse an upgrade.
 	Rules int
 
+	// Profile serves Go's profiles under /debug/pprof/.
+	Profile bool
+
 	Observe Observe
 	Log     zerolog.Logger
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/control"
@@ -23,6 +24,10 @@ func (h *Hub) routes() http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("/v1/", h.api)
+	if h.cfg.Profile {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	}
 	return mux
 }
 

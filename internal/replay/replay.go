@@ -92,6 +92,9 @@ func Restore(ctx context.Context, shard streams.Shard, snapshot archive.Checkpoi
 
 func restore(snapshot archive.Checkpoint, data []byte, opts processors.Options) (*processors.Fold, error) {
 	fold, err := processors.Restore(data, opts)
+	if errors.Is(err, processors.ErrNewerSnapshot) {
+		return nil, fmt.Errorf("%s was %w", snapshot.Name(), archive.ErrNewer)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is %w: %w", snapshot.Name(), archive.ErrDamaged, err)
 	}

@@ -25,7 +25,7 @@ const fleetFile = `
 {"type":"endpoints","cluster":"c","namespace":"shop","service":"till","slice":"s","endpoints":[{"addresses":["2001:db8::7"]}]}
 `
 
-func startFleet(t *testing.T) (*harness.Hub, harness.CLI) {
+func startFleet(t *testing.T) harness.CLI {
 	h := harness.StartHub(t)
 	h.CLI().Input(fleetFile).OK("publish", "-f", "-")
 	harness.Eventually(t, func() error {
@@ -37,12 +37,12 @@ func startFleet(t *testing.T) (*harness.Hub, harness.CLI) {
 		}
 		return fmt.Errorf("the group is not judged (error: %w)", err)
 	})
-	return h, h.CLI()
+	return h.CLI()
 }
 
 func TestGet(t *testing.T) {
 	t.Parallel()
-	_, cli := startFleet(t)
+	cli := startFleet(t)
 	for args, want := range map[string]string{
 		"clusters": "a.example b c", "Cluster a.example": "a.example", "clusters -l region=eu": "a.example b",
 		"clusters --not-ready": "b", "clusters -l region=mars": "",
@@ -67,7 +67,7 @@ func TestGet(t *testing.T) {
 
 func TestLabelRemoveAndMaintenance(t *testing.T) {
 	t.Parallel()
-	_, cli := startFleet(t)
+	cli := startFleet(t)
 	watch := cli.Start("get", "clusters", "--watch", "-l", "ring=canary")
 	before := cli.OK("get", "specs", "a.example", "-o", "json")
 	cli.OK("label", "a.example", "ring=canary", "tier=1")
@@ -98,7 +98,7 @@ func TestLabelRemoveAndMaintenance(t *testing.T) {
 
 func TestPublishReportsBadEntriesAndSendsTheRest(t *testing.T) {
 	t.Parallel()
-	_, cli := startFleet(t)
+	cli := startFleet(t)
 	path := writeFile(t, "mixed.jsonl", `{"type":"sync","cluster":"b","of":"node","phase":"begin"}
 {"type":"node","cluster":"b","name":"n1","allocatable":{"cpu":"lots"}}
 {"type":"sync","cluster":"b","of":"node","phase":"end"}

@@ -32,7 +32,6 @@ func check(t *testing.T, c *client.Client, epochs int, cut bool) error {
 	return nil
 }
 
-
 // A write is held up on its way until another hub has taken over and written the same event. Only
 // the expected sequence keeps it out then, and without that the checker must notice.
 func TestLateWriteOfAReplacedHub(t *testing.T) {

@@ -182,6 +182,14 @@ func (c CLI) Run(args ...string) Result {
 	return Result{p.Stdout.String(), p.Stderr.String(), code}
 }
 
+// Discard runs a command that must succeed, and whose output is too large to keep.
+func (c CLI) Discard(args ...string) {
+	c.t.Helper()
+	cmd := exec.CommandContext(c.t.Context(), Binary(c.t, "fleetstream"), args...)
+	cmd.Env = append(os.Environ(), c.Env...)
+	Must(c.t, cmd.Run())
+}
+
 // OK runs a command that must succeed, and returns its stdout.
 func (c CLI) OK(args ...string) string {
 	c.t.Helper()

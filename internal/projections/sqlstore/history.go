@@ -154,7 +154,9 @@ func (v *View) phases(cluster string, first, last int64) (changes []availability
 	var phase string
 	v.each(`SELECT time_ms, phase `+health+` AND n >= coalesce((SELECT max(n) `+health+` AND n <= $3), 0) AND n <= $4 ORDER BY n`,
 		[]any{v.shard, cluster, first, last}, []any{&ms, &phase},
-		func() { changes = append(changes, availability.Change{At: timeOf(ms), Phase: availability.Phase(phase)}) })
+		func() {
+			changes = append(changes, availability.Change{At: timeOf(ms), Phase: availability.Phase(phase)})
+		})
 	return changes
 }
 

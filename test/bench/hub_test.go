@@ -1,0 +1,170 @@
+//go:build bench
+
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// hub is the real binary, serving.
+type hub struct {
+	*harness.Process
+	t          *testing.T
+	cli        harness.CLI
+	client     *client.Client
+	data, http string
+	nats       string
+	args       []string
+}
+
+// startHub serves on the embedded server unless the flags name another.
+func startHub(t *testing.T, flags ...string) *hub {
+	listen, address := harness.FreeAddress(t), harness.FreeAddress(t)
+	h := &hub{t: t, data: t.TempDir(), nats: "nats://" + listen, http: "http://" + address}
+	if i := slices.Index(flags, "--nats"); i >= 0 {
+		h.nats = flags[i+1]
+	}
+	h.cli = harness.NewCLI(t, h.nats, h.http)
+	h.args = append([]string{"serve", "--data", h.data, "--listen", listen, "--http", address, "--pprof"}, flags...)
+	h.start()
+	cfg := client.Config{URL: h.nats}
+	if slices.Contains(flags, "--auth") {
+		cfg.Creds = filepath.Join(h.data, "admin.creds")
+		h.cli.Env = append(h.cli.Env, "FLEETSTREAM_CREDS="+cfg.Creds)
+	}
+	h.client = harness.Connect(t, cfg)
+	return h
+}
+
+func (h *hub) start() {
+	h.Process = h.cli.Start(h.args...)
+	harness.AwaitReady(h.t, h.http)
+}
+
+// setPolicy makes every changed probe an event, and sets when clusters fall silent.
+func (h *hub) setPolicy(silence time.Duration) {
+	harness.Publish(h.t, h.client, events.Entry{Payload: &events.Policy{
+		Name: "bench", SuccessThreshold: new(events.Duration(0)), FailureThreshold: new(events.Duration(0)), SilenceLimit: new(events.Duration(silence)),
+	}})
+}
+
+func (h *hub) open(stream func(streams.Shard) streams.Stream) streams.Handle {
+	handle, err := stream(harness.Shard(h.client)).Open(h.t.Context())
+	harness.Must(h.t, err)
+	return handle
+}
+
+// await waits until the hub's status passes a check.
+func (h *hub) await(done func(control.Status) bool) {
+	harness.Eventually(h.t, func() error {
+		status, err := control.GetStatus.Ask(h.t.Context(), h.client.JetStream().Conn(), events.DefaultShard, control.None{})
+		if err == nil && !done(status) {
+			err = fmt.Errorf("the hub is at %+v", status)
+		}
+		return err
+	})
+}
+
+// settle waits until the fold and every projection hold all that is in the log.
+func (h *hub) settle() {
+	last := h.open(streams.Shard.Log).State.LastSeq
+	h.await(func(s control.Status) bool { return s.Fold.Seq >= last })
+	var seq uint64
+	h.await(func(s control.Status) bool {
+		if seq == 0 {
+			seq = s.StatusSeq
+		}
+		return !slices.ContainsFunc(s.Projections, func(l control.Lag) bool { return l.Seq < seq })
+	})
+}
+
+// profile saves a CPU profile of the next seconds, if profiles are wanted.
+func (h *hub) profile(name string, length time.Duration) {
+	if *profileFlag == "" {
+		return
+	}
+	go func() {
+		req, _ := http.NewRequest(http.MethodGet, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", h.http, length.Seconds()-1), nil)
+		if token, err := os.ReadFile(filepath.Join(h.data, "api.token")); err == nil {
+			req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+		}
+		resp, err := http.DefaultClient.Do(req)
+		if err == nil {
+			data, readErr := io.ReadAll(resp.Body)
+			err = errors.Join(readErr, resp.Body.Close(), os.WriteFile(filepath.Join(*profileFlag, name+".pprof"), data, 0o600))
+		}
+		if err != nil {
+			fmt.Println("no profile:", err)
+		}
+	}()
+}
+
+// cpu returns the user and system time that processes have used.
+func cpu(t *testing.T, pids ...int) (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		harness.Must(t, err)
+		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+		for _, field := range fields[11:13] {
+			ticks, err := strconv.Atoi(field)
+			harness.Must(t, err)
+			total += time.Duration(ticks) * tick
+		}
+	}
+	return total
+}
+
+// cpuEach returns the microseconds that processes spend on each of the things that work counts.
+func cpuEach(t *testing.T, work func() int, pids ...int) float64 {
+	before := cpu(t, pids...)
+	n := work()
+	return float64((cpu(t, pids...) - before).Microseconds()) / float64(n)
+}
+
+// mebibytes returns a line of the process's status: VmRSS is its memory now, VmHWM its peak.
+func (h *hub) mebibytes(line string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.PID()))
+	harness.Must(h.t, err)
+	_, rest, _ := strings.Cut(string(status), line+":")
+	kib, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+	harness.Must(h.t, err)
+	return kib / 1024
+}
+
+func (h *hub) diskMebibytes() (total float64) {
+	_ = filepath.Walk(h.data, func(_ string, info fs.FileInfo, err error) error { // files come and go meanwhile
+		if err == nil && !info.IsDir() {
+			total += float64(info.Size()) / (1 << 20)
+		}
+		return nil
+	})
+	return total
+}
+
+// crash kills the hub, and returns how long it takes to be ready again.
+func (h *hub) crash() time.Duration {
+	h.Kill()
+	began := time.Now()
+	h.start()
+	took := time.Since(began)
+	harness.Eventually(h.t, h.client.JetStream().Conn().Flush)
+	return took
+}

@@ -1,0 +1,177 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+const (
+	probeRate   = 10_000
+	changeShare = 0.01
+	window      = 20 * time.Second
+	never       = 1000 * time.Hour
+)
+
+// startFleet returns a hub that knows every cluster of a pump's fleet.
+func startFleet(t *testing.T, clusters int, changes float64, flags ...string) (*hub, *pump) {
+	h := startHub(t, append(flags, "--sync", "1s")...)
+	h.setPolicy(never)
+	p := newPump(t, harness.Connect(t, client.Config{URL: h.nats}).JetStream().Conn(), clusters, changes)
+	p.flood(clusters)
+	h.settle()
+	return h, p
+}
+
+// TestSteady measures a quiet fleet of each size: its cost, its memory, and its recovery from a crash.
+func TestSteady(t *testing.T) {
+	lease := leaseRenewal(t)
+	var smaller figure
+	for _, clusters := range []int{*clustersFlag / 100, *clustersFlag / 10, *clustersFlag} {
+		t.Run(fmt.Sprint(clusters), func(t *testing.T) {
+			h, p := startFleet(t, clusters, 0)
+			p.steady(probeRate, 5*time.Second)
+			h.profile("steady", window)
+			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(probeRate, window) }, h.PID())
+			p.flood(max(0, 30*clusters-int(h.open(streams.Shard.Log).State.Msgs))) // five minutes of probes
+			h.settle()
+			p.steady(probeRate, 5*time.Second)
+			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
+			recovery := h.crash()
+			note(fmt.Sprintf("%d clusters, %d entries of %d B", clusters, log.Msgs, log.Bytes/log.Msgs),
+				fmt.Sprintf("%.0f MiB of memory, %.0f MiB of disk; ready %.1f s after SIGKILL, with a peak of %.0f MiB", memory, disk, recovery.Seconds(), h.mebibytes("VmHWM")))
+			if clusters < *clustersFlag {
+				smaller = figuref("%.1f µs at a tenth", cost)
+				return
+			}
+			timesLess(fmt.Sprintf("Hub CPU for a probe, %d clusters at 10,000/s, `--sync 1s`", clusters), figuref("%.1f µs", cost), lease, 30)
+			atMost("The same, at ten times the clusters", figuref("%.1f µs", cost), smaller, 1.5)
+			under("The hub's memory in steady state", figuref("%.0f MiB", memory), figure{1024, "1 GiB"})
+		})
+	}
+}
+
+// TestRate floods a hub until its log is large, and replays that.
+func TestRate(t *testing.T) {
+	n := *entriesFlag / 5
+	bare, usual := bareRate(t, 1, n), usualRate(t)
+	h, p := startFleet(t, *clustersFlag, changeShare)
+	replay := func() (ours, theirs float64) {
+		entries := int(h.open(streams.Shard.Log).State.Msgs)
+		return perSecond(entries, func() { h.cli.Discard("replay", "-o", "json") }), perSecond(entries, func() { discard(t, h.client, entries)() })
+	}
+	h.profile("flood", 10*time.Second)
+	ours := figuref("%.0f/s", perSecond(n, func() { p.flood(n); h.settle() }))
+	atLeast("Highest rate held, 1% of probes changing status", ours, bare, 0.7)
+	atLeast("The same", ours, usual, 10)
+
+	p.flood(*entriesFlag - n - *clustersFlag)
+	h.settle()
+	replayed, discarded := replay()
+	atLeast(fmt.Sprintf("Replay of %d entries", *entriesFlag), figuref("%.0f/s", replayed), figuref("%.0f/s a consumer that discards them", discarded), 0.7)
+
+	h.Kill()
+	h, p = startFleet(t, *clustersFlag/10, changeShare)
+	p.flood((*entriesFlag - *clustersFlag) / 10)
+	h.settle()
+	small, _ := replay()
+	atMost("An entry of that replay, at ten times the log and the clusters", figuref("%.1f µs", 1e6/replayed), figuref("%.1f µs at a tenth", 1e6/small), 1.5)
+}
+
+// TestLatency times probes whose status changes, from publishing to a subscriber.
+func TestLatency(t *testing.T) {
+	h, p := startFleet(t, *clustersFlag, 0, "--log-size", "256MiB")
+	report := func(measure string, length time.Duration) {
+		all := h.latencies(func() { p.steady(probeRate, length) })
+		under(measure, figure{all[len(all)*99/100], fmt.Sprintf("p99 %.1f ms (median %.1f, most %.0f)", all[len(all)*99/100], all[len(all)/2], all[len(all)-1])}, figure{50, "50 ms"})
+	}
+	report("Probe to subscriber at 10,000/s", 10*time.Second)
+	for h.open(streams.Shard.Log).Fill() < 0.75 {
+		p.flood(20_000)
+		h.settle()
+	}
+	log, archive := h.open(streams.Shard.Log).State, h.open(streams.Shard.Archive).State
+	h.profile("trimming", 2*window)
+	report("The same, while snapshotting and trimming", 2*window)
+	if h.open(streams.Shard.Log).State.FirstSeq == log.FirstSeq || h.open(streams.Shard.Archive).State.LastSeq == archive.LastSeq {
+		t.Error("the hub did not both snapshot and trim meanwhile")
+	}
+}
+
+// latencies returns sorted milliseconds, for a hundred changed probes a second while load runs.
+func (h *hub) latencies(load func()) (all []float64) {
+	ctx, cancel := context.WithCancel(h.t.Context())
+	var tasks sync.WaitGroup
+	tasks.Go(func() {
+		for batch := range harness.Connect(h.t, client.Config{URL: h.nats}).Watch(ctx, client.Start{}) {
+			for _, e := range batch.Events {
+				if health, ok := e.(*events.HealthEvent); ok {
+					if sent, err := strconv.ParseInt(health.Condition(events.ConditionReady).Message, 10, 64); err == nil {
+						all = append(all, float64(time.Now().UnixMicro()-sent)/1000)
+					}
+				}
+			}
+		}
+	})
+	tasks.Go(func() {
+		for i := 0; streams.Sleep(ctx, 10*time.Millisecond) == nil; i++ {
+			probe := &events.Probe{Status: []events.Status{events.True, events.False}[i/1000%2], Message: fmt.Sprint(time.Now().UnixMicro())}
+			data, _ := events.Msgpack.EncodePayload(probe)
+			// It does not wait for the acknowledgement, so a stall delays no later probe out of the count.
+			_ = h.client.JetStream().Conn().Publish(events.EntrySubject(events.DefaultShard, fmt.Sprint("timed-", i%1000), events.EntryProbe), data)
+		}
+	})
+	load()
+	cancel()
+	tasks.Wait()
+	slices.Sort(all)
+	return all
+}
+
+func TestMassSilence(t *testing.T) {
+	h, _ := startFleet(t, *clustersFlag, 0)
+	from := h.open(streams.Shard.Status).State.LastSeq + 1
+	h.profile("silence", 6*time.Second)
+	began, silent := time.Now(), 0
+	h.setPolicy(time.Millisecond) // every deadline moves to this instant
+	for batch, err := range h.client.Watch(t.Context(), client.From(from)) {
+		harness.Must(t, err)
+		for _, e := range batch.Events {
+			if health, ok := e.(*events.HealthEvent); ok && health.Condition(events.ConditionReady).Reason == events.ReasonSilent {
+				silent++
+			}
+		}
+		if silent >= *clustersFlag {
+			break
+		}
+	}
+	under(fmt.Sprintf("%d clusters fall silent at once: at a subscriber", silent), figuref("%.1f s", time.Since(began).Seconds()), figure{10, "10 s"})
+	h.await(func(s control.Status) bool {
+		return !slices.ContainsFunc(s.Projections, func(l control.Lag) bool { return l.Seq < from+uint64(silent)-1 })
+	})
+	under("The same: in KV and SQL", figuref("%.1f s", time.Since(began).Seconds()), figure{30, "30 s"})
+}
+
+// TestThreeReplicas runs all three servers, the hub and the load on this one machine.
+func TestThreeReplicas(t *testing.T) {
+	n := *entriesFlag / 20
+	bare := bareRate(t, 3, n)
+	servers := harness.StartNATS(t, 3, `sync_interval: "1s"`)
+	h, p := startFleet(t, *clustersFlag, changeShare, "--nats", harness.URLs(servers), "--replicas", "3")
+	var sent int
+	cost := cpuEach(t, func() int { sent = p.steady(probeRate, window); h.settle(); return sent }, h.PID(), servers[0].PID(), servers[1].PID(), servers[2].PID())
+	note("Three replicas: CPU of the hub and all servers for a probe", fmt.Sprintf("%.0f µs at %.0f/s", cost, float64(sent)/window.Seconds()))
+	atLeast("Three replicas: highest rate held", figuref("%.0f/s", perSecond(n, func() { p.flood(n); h.settle() })), bare, 0.7)
+}
