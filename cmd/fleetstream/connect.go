@@ -114,7 +114,7 @@ func advise(err error) error {
 	case errors.Is(err, client.ErrTrimmed), errors.Is(err, client.ErrRewound):
 		return fmt.Errorf("%w; 'fleetstream watch --initial' starts from current state", err)
 	}
-	return err
+	return adviseAPI(err)
 }
 
 // redacted hides the password or token in NATS URLs.

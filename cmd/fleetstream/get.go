@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,6 +23,7 @@ type query struct {
 	notReady  bool
 	address   netip.Addr
 	by        string
+	at        time.Time
 	watch     bool
 	allShards bool
 	output    format
@@ -32,12 +34,12 @@ func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
 		Short: "Show clusters, objects, endpoints, capacity, specs, groups, policies or maintenance",
-		Long: `Show the current state of one kind: ` + strings.Join(kindNames(), ", ") + `.
+		Long: `Show the current or past state of one kind: ` + strings.Join(kindNames(), ", ") + `.
 
 NAME is that of a group, policy or window for those kinds, and of a cluster for all others.`,
 		Example: `  fleetstream get clusters --not-ready
   fleetstream get clusters --by region
-  fleetstream get objects shop-12
+  fleetstream get objects shop-12 --at 2h
   fleetstream get endpoints --address 198.51.100.7 -o json`,
 		Args: cobra.RangeArgs(1, 2), ValidArgs: kindNames(),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,7 +55,9 @@ NAME is that of a group, policy or window for those kinds, and of a cluster for 
 	flags.StringVar(&q.by, "by", "", "count clusters for each value of `LABEL`")
 	flags.BoolVarP(&q.watch, "watch", "w", false, "go on, and print each change")
 	flags.Var(parsedFlag[netip.Addr]{&q.address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
+	flags.Var(timeFlag(&q.at), "at", "show the state at this time, such as 2h (ago), a date or RFC 3339")
 	cmd.MarkFlagsMutuallyExclusive("by", "watch")
+	cmd.MarkFlagsMutuallyExclusive("at", "watch")
 	addAllShards(cmd, &q.allShards)
 	addOutput(cmd, &q.output, string(formatWide))
 	return cmd
@@ -73,10 +77,16 @@ func (q *query) complete(cmd *cobra.Command, args []string) error {
 			return misusef("--%s does not apply to %s", flag, q.kind.plural)
 		}
 	}
+	if cmd.Flags().Changed("at") && q.kind.settings != nil {
+		return misusef("--at does not apply to %s: they have no history", q.kind.plural)
+	}
 	return nil
 }
 
 func (a *app) get(ctx context.Context, q query) error {
+	if !q.at.IsZero() {
+		return a.getAt(ctx, q)
+	}
 	clients, err := a.clients(ctx, q.allShards)
 	if err != nil {
 		return err

@@ -67,14 +67,14 @@ func rowOf[E events.Event](row func(query, E) []string) func(query, events.Event
 	return func(q query, e events.Event) []string { return row(q, e.(E)) }
 }
 
-func clusterRow(_ query, e *events.HealthEvent) []string {
+func clusterRow(q query, e *events.HealthEvent) []string {
 	healthy := e.Condition(events.ConditionHealthy)
 	reason := healthy.Reason
 	if e.Condition(events.ConditionMaintenance).Status == events.True {
 		reason += "," + events.ReasonInMaintenance
 	}
 	return []string{e.Cluster, string(e.Condition(events.ConditionReady).Status), string(healthy.Status), reason,
-		age(healthy.LastTransitionTime), e.Version, labels.Set(e.Labels).String(), healthy.Message}
+		q.age(healthy.LastTransitionTime), e.Version, labels.Set(e.Labels).String(), healthy.Message}
 }
 
 func objectRow(_ query, e *events.ObjectEvent) []string {

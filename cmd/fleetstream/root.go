@@ -72,7 +72,9 @@ func (a *app) root() *cobra.Command {
 	)
 	group("Look",
 		a.getCommand(),
+		a.explainCommand(),
 		a.watchCommand(),
+		a.waitCommand(),
 	)
 	group("Change",
 		a.publishCommand(),
@@ -81,6 +83,8 @@ func (a *app) root() *cobra.Command {
 		a.maintenanceCommand(),
 	)
 	group("Look back",
+		a.historyCommand(),
+		a.reportCommand(),
 		a.replayCommand(),
 		a.exportCommand(),
 	)

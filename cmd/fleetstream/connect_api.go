@@ -1,0 +1,54 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/api"
+)
+
+// apiClient builds the client through which every command reaches the hub's HTTP API.
+func (a *app) apiClient() (api.Client, error) {
+	address := cmp.Or(a.api, defaultAPI)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return api.Client{}, misusef("--api must be a URL such as %s", defaultAPI)
+	}
+	return api.Client{URL: address, HTTP: &http.Client{Timeout: 10 * time.Minute}}, nil
+}
+
+// apiShards returns the shards to ask the API for. None means all that its hub serves.
+func (a *app) apiShards(all bool) []string {
+	if all {
+		return nil
+	}
+	return a.shards
+}
+
+func (a *app) warnLagging(meta api.Meta) {
+	for _, shard := range slices.Sorted(maps.Keys(meta.Shards)) {
+		switch f := meta.Shards[shard]; {
+		case f.Stale && f.Time.IsZero():
+			a.notef("warning: the data of shard %s is stale: the hub has not caught up yet", shard)
+		case f.Stale:
+			a.notef("warning: the data of shard %s is stale: it ends at %s, %s ago", shard, stamp(f.Time), span(f.Lag))
+		}
+	}
+}
+
+// adviseAPI adds what to do about an API that cannot be reached.
+func adviseAPI(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("ask %s: %w; start a hub with 'fleetstream serve', or point --api at yours", redacted(failed.URL), failed.Err)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// Goal is a condition with a status, or else an object with a revision.
+type Goal struct {
+	condition string
+	status    events.Status
+
+	kind, namespace, name, revision string
+}
+
+// ParseGoals reads the values of --for. The revision may be empty, and holds for every object.
+func ParseGoals(texts []string, revision string) ([]Goal, error) {
+	var goals []Goal
+	for _, text := range texts {
+		goal, ok := parseGoal(strings.TrimSpace(text), revision)
+		if !ok {
+			return nil, fmt.Errorf("--for %q must be condition=TYPE, condition=TYPE=STATUS or object=KIND/NAMESPACE/NAME", text)
+		}
+		goals = append(goals, goal)
+	}
+	if revision != "" && !slices.ContainsFunc(goals, Goal.isObject) {
+		return nil, errors.New("--revision needs --for object=KIND/NAMESPACE/NAME")
+	}
+	return goals, nil
+}
+
+func parseGoal(text, revision string) (goal Goal, ok bool) {
+	what, rest, _ := strings.Cut(text, "=")
+	switch strings.ToLower(what) {
+	case "condition":
+		condition, status, given := strings.Cut(rest, "=")
+		if goal = (Goal{condition: condition, status: events.True}); given {
+			goal.status = events.ParseStatus(status)
+		}
+		return goal, condition != "" && goal.status.Valid()
+	case "object":
+		parts := strings.Split(rest, "/")
+		if len(parts) == 2 {
+			parts = slices.Insert(parts, 1, "")
+		}
+		if len(parts) == 3 {
+			return Goal{kind: parts[0], namespace: parts[1], name: parts[2], revision: revision}, parts[0] != "" && parts[2] != ""
+		}
+	}
+	return goal, false
+}
+
+func (g Goal) isObject() bool { return g.kind != "" }
+
+func (g Goal) names(e *events.ObjectEvent) bool {
+	return g.isObject() && strings.EqualFold(g.kind, e.Kind) && g.namespace == e.Namespace && g.name == e.Name
+}
+
+func (g Goal) object() string {
+	return strings.Replace(g.kind+"/"+g.namespace+"/"+g.name, "//", "/", 1)
+}
+
+func (g Goal) String() string {
+	switch {
+	case !g.isObject():
+		return g.condition + "=" + string(g.status)
+	case g.revision != "":
+		return g.object() + " ready at " + g.revision
+	}
+	return g.object() + " ready"
+}
+
+// lacks says how a cluster falls short of the goal, or "".
+func (g Goal) lacks(c *cluster) string {
+	if g.isObject() {
+		return g.lacksObject(c)
+	}
+	i := slices.IndexFunc(c.health.Conditions, func(c events.Condition) bool { return strings.EqualFold(c.Type, g.condition) })
+	if i < 0 {
+		return "has no condition " + g.condition
+	}
+	if found := c.health.Conditions[i]; found.Status != g.status {
+		return found.Type + " is " + string(found.Status) + ": " + found.Reason
+	}
+	return ""
+}
+
+// lacksObject takes no word from a silent cluster: the rollout may be what silenced it.
+func (g Goal) lacksObject(c *cluster) string {
+	if c.health.Condition(events.ConditionReady).Reason == events.ReasonSilent {
+		return "is silent"
+	}
+	why := "has no " + g.object()
+	for _, e := range c.objects { // one kind may be in several API groups
+		switch {
+		case !g.names(e):
+		case g.revision != "" && e.Revision != g.revision:
+			return fmt.Sprintf("%s is at revision %q", g.object(), e.Revision)
+		case e.Status != events.True:
+			return g.object() + " is " + string(e.Status) + ": " + e.Reason
+		default:
+			why = ""
+		}
+	}
+	return why
+}
+
+// Quorum is a number of clusters, or a share of them. The zero Quorum is all.
+type Quorum struct {
+	text  string
+	count int
+	share *big.Rat
+}
+
+var percent = regexp.MustCompile(`^\d{1,3}(\.\d{1,9})?%$`)
+
+// ParseQuorum reads "12" or "98.5%".
+func ParseQuorum(text string) (Quorum, error) {
+	text = strings.TrimSpace(text)
+	if percent.MatchString(text) {
+		share, _ := new(big.Rat).SetString(strings.TrimSuffix(text, "%") + "e-2") // the pattern admits only numbers
+		if share.Sign() > 0 && share.Cmp(big.NewRat(1, 1)) <= 0 {
+			return Quorum{text: text, share: share}, nil
+		}
+	}
+	if count, err := strconv.Atoi(text); err == nil && count > 0 {
+		return Quorum{text: text, count: count}, nil
+	}
+	return Quorum{}, errors.New("must be a number of clusters from 1, or a share above 0% and up to 100%")
+}
+
+func (q Quorum) String() string {
+	if q.text == "" {
+		return "100%"
+	}
+	return q.text
+}
+
+// of returns how many clusters are needed. A share is exact, and rounds up.
+func (q Quorum) of(clusters int) int {
+	switch {
+	case q.share != nil:
+		parts, whole := q.share.Num().Int64(), q.share.Denom().Int64()
+		return int((int64(clusters)*parts + whole - 1) / whole)
+	case q.count > 0:
+		return q.count
+	}
+	return clusters
+}
