@@ -97,23 +97,25 @@ func (h *hub) settle() {
 
 // profile saves a CPU profile of the next seconds, if profiles are wanted.
 func (h *hub) profile(name string, length time.Duration) {
+	go h.saveProfile(name, fmt.Sprintf("profile?seconds=%.0f", length.Seconds()-1))
+}
+
+func (h *hub) saveProfile(name, path string) {
 	if *profileFlag == "" {
 		return
 	}
-	go func() {
-		req, _ := http.NewRequest(http.MethodGet, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", h.http, length.Seconds()-1), nil)
-		if token, err := os.ReadFile(filepath.Join(h.data, "api.token")); err == nil {
-			req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
-		}
-		resp, err := http.DefaultClient.Do(req)
-		if err == nil {
-			data, readErr := io.ReadAll(resp.Body)
-			err = errors.Join(readErr, resp.Body.Close(), os.WriteFile(filepath.Join(*profileFlag, name+".pprof"), data, 0o600))
-		}
-		if err != nil {
-			fmt.Println("no profile:", err)
-		}
-	}()
+	req, _ := http.NewRequest(http.MethodGet, h.http+"/debug/pprof/"+path, nil)
+	if token, err := os.ReadFile(filepath.Join(h.data, "api.token")); err == nil {
+		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err == nil {
+		data, readErr := io.ReadAll(resp.Body)
+		err = errors.Join(readErr, resp.Body.Close(), os.WriteFile(filepath.Join(*profileFlag, name+".pprof"), data, 0o600))
+	}
+	if err != nil {
+		fmt.Println("no profile:", err)
+	}
 }
 
 // cpu returns the user and system time that processes have used.

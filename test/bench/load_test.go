@@ -49,6 +49,7 @@ func TestSteady(t *testing.T) {
 			h.settle()
 			p.steady(probeRate, 5*time.Second)
 			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
+			h.saveProfile("heap", "heap")
 			recovery := h.crash()
 			note(fmt.Sprintf("%d clusters, %d entries of %d B", clusters, log.Msgs, log.Bytes/log.Msgs),
 				fmt.Sprintf("%.0f MiB of memory, %.0f MiB of disk; ready %.1f s after SIGKILL, with a peak of %.0f MiB", memory, disk, recovery.Seconds(), h.mebibytes("VmHWM")))

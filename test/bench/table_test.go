@@ -17,7 +17,7 @@ var (
 	clustersFlag = flag.Int("clusters", 100_000, "size of the fleet")
 	agentsFlag   = flag.Int("agents", 10_000, "enrolled agents, each with a TLS connection")
 	entriesFlag  = flag.Int("entries", 5_000_000, "size of the log to replay")
-	profileFlag  = flag.String("profiles", "", "folder for the hub's CPU profiles")
+	profileFlag  = flag.String("profiles", "", "folder for the hub's profiles")
 )
 
 // rows is the table, in the order in which it was measured.
