@@ -1,0 +1,4 @@
+type: policy
+name: satellite
+selector: carrier=satellite
+failureThreshold: 90s

@@ -1,0 +1,43 @@
+package rollout
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+func TestQuorumIsExact(t *testing.T) {
+	for _, c := range []struct {
+		text           string
+		clusters, want int
+	}{{"98%", 50, 49}, {"98%", 49, 49}, {"7%", 100, 7}, {"0.1%", 3, 1}, {"100%", 8, 8}, {"12", 3, 12}} {
+		if q, err := ParseQuorum(c.text); err != nil || q.of(c.clusters) != c.want {
+			t.Errorf("%s of %d: got %d (%v), want %d", c.text, c.clusters, q.of(c.clusters), err, c.want)
+		}
+	}
+}
+
+func TestGateForgetsWhatEnds(t *testing.T) {
+	goals, err := ParseGoals([]string{"object=node/n1"}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	head := events.Header{Cluster: "a"}
+	up, node := &events.HealthEvent{Header: head}, &events.ObjectEvent{Header: head, Kind: "Node", Name: "n1", Status: events.True}
+	silent := &events.HealthEvent{Header: head, Conditions: []events.Condition{{Type: events.ConditionReady, Reason: events.ReasonSilent}}}
+	for name, batch := range map[string]events.Batch{
+		"silence":  {Events: []events.Event{silent}},
+		"deletion": {Events: []events.Event{&events.ObjectEvent{Header: head, Kind: "Node", Name: "n1", Deleted: true}}},
+		"removal":  {Events: []events.Event{&events.HealthEvent{Header: head, Deleted: true}, up}},
+		"reset":    {Events: []events.Event{up}, Reset: true},
+	} {
+		gate := Gate{Selector: labels.Everything(), Goals: goals}
+		gate.Take("main", events.Batch{Events: []events.Event{node, up}, Reset: true})
+		before := gate.Tally()
+		if gate.Take("main", batch); !before.Passed || gate.Tally().Passed {
+			t.Errorf("%s: %+v became %+v", name, before, gate.Tally())
+		}
+	}
+}

@@ -1,0 +1,83 @@
+//go:build real
+
+package history
+
+import (
+	"database/sql"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/hub"
+	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+func TestRealPostgres(t *testing.T) {
+	server := harness.StartPostgres(t)
+	runSuite(t, func(t *testing.T) *store {
+		address := server.NewDatabase()
+		return newStore(t, must(sqlstore.OpenPostgres(address)), must(sql.Open("pgx", address)))
+	})
+}
+
+func BenchmarkPostgres(b *testing.B) {
+	benchmarkFleet(b, must(sqlstore.OpenPostgres(harness.StartPostgres(b).NewDatabase())), 10_000)
+}
+
+func awaitHistory(t *testing.T, cli harness.CLI, cluster string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if r := cli.Run("history", cluster); r.Code != 0 || !strings.Contains(r.Stdout, "Ready=True") {
+			return fmt.Errorf("%+v", r)
+		}
+		return nil
+	})
+}
+
+func TestRealHubCarriesOnWithoutPostgres(t *testing.T) {
+	server := harness.StartPostgres(t)
+	database, natsAddress, httpAddress := server.NewDatabase(), harness.FreeAddress(t), harness.FreeAddress(t)
+	server.Stop()
+	cli := harness.NewCLI(t, "nats://"+natsAddress, "http://"+httpAddress)
+	serve := cli.Start("serve", "--data", t.TempDir(), "--listen", natsAddress, "--http", httpAddress, "--sql", database, "--log-level", "debug")
+	c := harness.Connect(t, client.Config{URL: "nats://" + natsAddress, Wait: true})
+
+	for _, cluster := range []string{"before-it-came", "after-it-went"} {
+		harness.Eventually(t, func() error { return c.Publish(t.Context(), harness.Probe(cluster, events.True)) })
+		harness.AwaitCondition(t, c, cluster, events.ConditionReady, events.True)
+		contains(t, cli.OK("explain", cluster), "Ready is True")
+		refusal := fails(t, cli, 1, "history", cluster)
+		contains(t, refusal, "cannot answer now")
+		server.Start()
+		awaitHistory(t, cli, cluster)
+		server.Stop()
+		if said := refusal + serve.Stderr.String(); strings.Contains(said, harness.PostgresPassword) {
+			t.Fatalf("the password is in:\n%s", said)
+		}
+	}
+	contains(t, serve.Stderr.String(), "projection is held up")
+}
+
+func TestRealHubsSharePostgres(t *testing.T) {
+	database, owner := harness.StartPostgres(t).NewDatabase(), harness.StartHub(t, func(cfg *hub.Config) { cfg.Shards = []string{"other"} })
+	join := func(cfg *hub.Config) {
+		cfg.NATS.URL, cfg.SQL, cfg.Streams.LogBytes, cfg.Streams.StatusBytes = owner.NATSURL(), database, 1<<26, 1<<26
+	}
+	writer, standby := harness.StartHub(t, join), harness.StartHub(t, join)
+	harness.Publish(t, writer.Client(), harness.Probe("a", events.True))
+	awaitHistory(t, standby.CLI(), "a")
+	if status := ask[api.Meta](t, standby, "/v1/status", url.Values{}); status.Stale {
+		t.Fatalf("the standby says %+v", status)
+	}
+	writer.Stop()
+	harness.Publish(t, standby.Client(), harness.Probe("b", events.True))
+	awaitHistory(t, standby.CLI(), "b")
+	raw := must(sql.Open("pgx", database))
+	defer raw.Close()
+	equal(t, "rows that are missing or doubled", rows(t, raw, "SELECT count(*) FROM history WHERE n <> seq"), []string{"0"})
+}
