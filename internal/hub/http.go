@@ -24,6 +24,7 @@ func (h *Hub) routes() http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("/v1/", h.api)
+	mux.Handle("/", h.pages())
 	if h.cfg.Profile {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

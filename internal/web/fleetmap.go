@@ -1,0 +1,173 @@
+package web
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetstream/fleetstream/internal/projections/live"
+)
+
+const (
+	// byShard stands in for a label. No label can have this key.
+	byShard = "(shard)"
+	// maxAreas bounds the groups on the map, and maxKeys the labels that are offered to group by.
+	maxAreas = 24
+	maxKeys  = 200
+	// An area has a tile for each cluster if they fit in its share of tileBudget, and else summaryTiles.
+	tileBudget   = 1200
+	summaryTiles = 48
+)
+
+// area is the part of the map for one value of a label.
+type area struct {
+	areaKey
+	Tally tally
+	// Sites is empty if the area is summarised.
+	Sites []site
+}
+
+type areaKey struct {
+	Value string
+	// Unset tells a missing label from an empty one.
+	Unset bool
+}
+
+// Summary returns the states of the tiles that stand for a large area.
+func (a *area) Summary() (tiles []state) {
+	for s, n := range a.Tally.scaled(summaryTiles) {
+		tiles = append(tiles, slices.Repeat([]state{state(s)}, n)...)
+	}
+	return tiles
+}
+
+// PerTile returns about how many clusters a tile of Summary stands for.
+func (a *area) PerTile() int { return (a.Tally.Total() + summaryTiles/2) / summaryTiles }
+
+// fleetMap groups clusters by a label.
+type fleetMap struct {
+	By string
+	// Keys are the labels in use.
+	Keys []string
+	// Areas are those with most trouble, in order of value. Rest adds up the Others.
+	Areas  []*area
+	Others int
+	Rest   tally
+}
+
+// defaultKey returns a label that names a region, if the first labelled cluster has one.
+func defaultKey(sites iter.Seq[site]) string {
+	for s := range sites {
+		for _, label := range s.Labels {
+			if label.Key == "region" || strings.HasSuffix(label.Key, "/region") {
+				return label.Key
+			}
+		}
+		if len(s.Labels) > 0 {
+			break
+		}
+	}
+	return byShard
+}
+
+func (m *fleetMap) keyOf(s site) areaKey {
+	if m.By == byShard {
+		return areaKey{Value: s.Shard}
+	}
+	value, ok := s.Labels.Lookup(m.By)
+	return areaKey{value, !ok}
+}
+
+// newMap counts the clusters in one pass, and takes another only if some area is small enough to show them.
+func newMap(sites iter.Seq[site], by string) (m fleetMap, all tally) {
+	m.By = by
+	areas, keys := map[areaKey]*area{}, map[string]bool{by: true}
+	var previous live.Labels
+	for s := range sites {
+		key := m.keyOf(s)
+		a := areas[key]
+		if a == nil {
+			a = &area{areaKey: key}
+			areas[key] = a
+		}
+		a.Tally[s.State]++
+		all[s.State]++
+		if !slices.EqualFunc(previous, s.Labels, func(a, b live.Label) bool { return a.Key == b.Key }) {
+			for _, label := range s.Labels[:min(len(s.Labels), max(0, maxKeys-len(keys)))] {
+				keys[label.Key] = true
+			}
+			previous = s.Labels
+		}
+	}
+	delete(keys, byShard)
+	m.Keys = slices.Sorted(maps.Keys(keys))
+	m.choose(areas, all)
+	m.fill(sites)
+	return m, all
+}
+
+func (m *fleetMap) choose(areas map[areaKey]*area, all tally) {
+	worst := top[*area]{limit: maxAreas, compare: func(a, b *area) int {
+		return cmp.Or(b.Tally.Troubled()-a.Tally.Troubled(), b.Tally.Total()-a.Tally.Total(), byValue(a, b))
+	}}
+	for _, a := range areas {
+		worst.add(a)
+	}
+	m.Areas, m.Others, m.Rest = slices.SortedFunc(slices.Values(worst.Items), byValue), worst.More(), all
+	for _, a := range m.Areas {
+		for s, n := range a.Tally {
+			m.Rest[s] -= n
+		}
+	}
+}
+
+func byValue(a, b *area) int {
+	return cmp.Or(falseFirst(a.Unset, b.Unset), cmp.Compare(a.Value, b.Value))
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+func (m *fleetMap) fill(sites iter.Seq[site]) {
+	small := map[areaKey]*area{}
+	for _, a := range m.Areas {
+		if a.Tally.Total() <= tileBudget/max(4, len(m.Areas)) {
+			small[a.areaKey] = a
+		}
+	}
+	if len(small) == 0 {
+		return
+	}
+	for s := range sites {
+		if a := small[m.keyOf(s)]; a != nil {
+			a.Sites = append(a.Sites, s)
+		}
+	}
+}
+
+// Selector returns a selector for an area, within another one. There is none for a shard.
+func (m fleetMap) Selector(a *area, within query) string {
+	own := m.By + "=" + a.Value
+	if a.Unset {
+		own = "!" + m.By
+	}
+	switch outer := within.selector.String(); {
+	case m.By == byShard:
+		return ""
+	case outer == "":
+		return own
+	case slices.Contains(strings.Split(outer, ","), own):
+		return outer
+	default:
+		return outer + "," + own
+	}
+}

@@ -1,0 +1,93 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+var english = message.NewPrinter(language.English)
+
+// formats all return plain text or numbers, so the templates escape everything.
+var formats = template.FuncMap{
+	"number": func(n int) string { return english.Sprint(n) },
+	"counted": func(n int, noun string) string {
+		if n != 1 {
+			noun += "s"
+		}
+		return english.Sprintf("%d %s", n, noun)
+	},
+	"between": func(from, to time.Time) string { return length(to.Sub(from)) },
+	"text":    func(data []byte) string { return strings.TrimSpace(string(data)) },
+	"minus":   func(a, b int) int { return a - b },
+	"stamp":   stamp, "clock": clock, "length": length, "percent": percent, "tone": tone, "conditionTone": conditionTone,
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+// clock leaves out the date if it is that of now.
+func clock(t, now time.Time) string {
+	if t = t.UTC(); t.Format(time.DateOnly) != now.Format(time.DateOnly) {
+		return t.Format("Jan 2 15:04")
+	}
+	return t.Format(time.TimeOnly)
+}
+
+// length writes a duration in its two largest units.
+func length(d time.Duration) string {
+	switch s := int(max(0, d.Seconds())); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm %ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh %dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd %dh", s/86400, s/3600%24)
+	}
+}
+
+// percent rounds down, so that 100% means no failure at all.
+func percent(share float64) string { return fmt.Sprint(math.Floor(share*1e4+1e-9)/100, "%") }
+
+// tone returns the state in whose colour and sign a status is drawn.
+func tone(status events.Status) state {
+	switch status {
+	case events.True:
+		return healthy
+	case events.False:
+		return notReady
+	}
+	return unknown
+}
+
+// negative lists the conditions of a cluster that are good when False.
+var negative = []string{
+	events.ConditionFlapping, "Stalled", "Degraded", "Failed", "ReplicaFailure", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable",
+}
+
+// conditionTone is tone for a cluster's conditions.
+func conditionTone(c events.Condition) state {
+	raised := unhealthy
+	switch {
+	case c.Type == events.ConditionMaintenance:
+		raised = maintenance
+	case !slices.Contains(negative, c.Type):
+		return tone(c.Status)
+	}
+	switch c.Status {
+	case events.True:
+		return raised
+	case events.False:
+		return healthy
+	}
+	return unknown
+}

@@ -1,0 +1,81 @@
+// Keeps a page of the present up to date. An event from the hub is only a signal to fetch the page
+// again, so a mass outage costs the browser no more than a single change does.
+
+const leastPause = 1000; // between two fetches, in milliseconds
+const mostPause = 5000; // without an event, since ages and staleness move too
+const patience = 15000; // after which the page no longer counts as fresh
+
+let heard = Date.now();
+let failed = false;
+let news = false;
+let stream;
+
+// patch makes a node like another, and keeps what is unchanged: its focus, selection and tooltip.
+function patch(node, next) {
+  if (node.isEqualNode(next)) return;
+  if (node.nodeName !== next.nodeName || node.nodeType !== Node.ELEMENT_NODE) return node.replaceWith(next);
+  for (const name of node.getAttributeNames()) {
+    if (!next.hasAttribute(name) && name !== "open") node.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  const children = [...node.childNodes];
+  const wanted = [...next.childNodes];
+  wanted.forEach((child, i) => (children[i] ? patch(children[i], child) : node.append(child)));
+  children.slice(wanted.length).forEach((child) => child.remove());
+}
+
+function show(page) {
+  const href = document.activeElement?.getAttribute("href");
+  const section = document.activeElement?.closest("[id]")?.id;
+  for (const region of document.querySelectorAll("[data-live]")) patch(region, page.getElementById(region.id));
+  document.title = page.title;
+  if (href && section && document.activeElement.getAttribute("href") !== href) {
+    // The rows have moved, and the focus goes with its cluster.
+    document.querySelector(`#${section} [href="${CSS.escape(href)}"]`)?.focus({ preventScroll: true });
+  }
+}
+
+async function refresh() {
+  const answer = await fetch(location.href, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(patience) });
+  if (answer.redirected) return location.assign(answer.url); // to sign in again
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  if (!page.body.dataset.events) throw new Error(`not the hub's page: status ${answer.status}`);
+  show(page);
+  heard = Date.now();
+}
+
+function judge() {
+  const offline = failed || Date.now() - heard > patience;
+  document.body.dataset.contact = offline ? "lost" : "live";
+  if (offline && !document.title.startsWith("Offline")) document.title = `Offline · ${document.title}`;
+}
+
+// listen holds a stream only while the tab is seen: a browser allows a host just six connections.
+function listen() {
+  if (document.hidden) return stream?.close();
+  if (stream && stream.readyState !== EventSource.CLOSED) return;
+  stream = new EventSource(document.body.dataset.events);
+  stream.onmessage = stream.onerror = () => (news = true);
+}
+
+document.addEventListener("visibilitychange", () => {
+  news = true;
+  judge();
+  listen();
+});
+setInterval(judge, 1000);
+judge();
+
+for (let pause = leastPause; ; ) {
+  listen();
+  await new Promise((wake) => setTimeout(wake, pause));
+  if (!news && Date.now() - heard < mostPause) continue;
+  const began = Date.now();
+  news = false;
+  failed = await refresh().then(() => false, () => true);
+  news ||= failed;
+  judge();
+  pause = Math.min(Math.max(leastPause, 4 * (Date.now() - began)), mostPause); // a busy hub is asked less often
+}

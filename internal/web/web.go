@@ -1,0 +1,158 @@
+// Package web serves the hub's pages. The server renders all of them; the one script only fetches
+// a page again when there is news, so nothing is drawn in two places.
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"net/http"
+	"time"
+
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+)
+
+const (
+	// policy allows no inline script or style, and nothing from another origin.
+	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// pageTimeout bounds any page, and extraTimeout the parts of one that it can do without.
+	pageTimeout  = time.Minute
+	extraTimeout = 4 * time.Second
+)
+
+//go:embed templates static
+var files embed.FS
+
+var (
+	fleetTemplate   = parse("fleet.html")
+	clusterTemplate = parse("cluster.html")
+	signInTemplate  = parse("signin.html")
+	missingTemplate = parse("missing.html")
+)
+
+func parse(name string) *template.Template {
+	return template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name))
+}
+
+// Config says where the pages get their data.
+type Config struct {
+	API    *api.Server
+	DB     *sqlstore.DB
+	Shards []Shard
+	Log    zerolog.Logger
+}
+
+// Shard is the present of one shard.
+type Shard struct {
+	Name  string
+	Fleet func() *live.Fleet
+	// Stale returns why Fleet is behind the present, or nil. HistoryStale does the same for the database.
+	Stale, HistoryStale func() error
+}
+
+type server struct {
+	Config
+	survey lastSurvey
+}
+
+// New returns the handler of every path that is a page, or is nothing.
+func New(cfg Config) http.Handler {
+	s, mux := &server{Config: cfg}, http.NewServeMux()
+	mux.HandleFunc("GET /{$}", s.serveFleet)
+	mux.HandleFunc("GET /clusters/{cluster}", s.serveCluster)
+	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) {
+		s.render(w, http.StatusOK, signInTemplate, signInPage{Failed: r.URL.Query().Has("failed"), Next: r.URL.Query().Get("next")})
+	})
+	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+	})
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
+		s.render(w, http.StatusNotFound, missingTemplate, frame{})
+	})
+	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store") // the Back button must not show old health
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		defer cancel()
+		mux.ServeHTTP(w, r.WithContext(ctx))
+	}))
+}
+
+// frame is what every page has around its content.
+type frame struct {
+	Query query
+	// Time is the instant that the page shows, or zero if it shows no health.
+	Time time.Time
+	// Events is the stream whose events tell the script to fetch the page again. The past has none.
+	Events string
+	// Problems are mistakes in the request, and parts of the page that could not be had.
+	Problems []string
+	// Stale has a reason for each shard that is behind.
+	Stale     []string
+	Disrupted []disruption
+	Sharded   bool
+}
+
+// signInPage is the form alone. The hub checks the token, and that Next is one of its own paths.
+type signInPage struct {
+	frame
+	Failed bool
+	Next   string
+}
+
+// open reads a request, and notes the shards that are behind.
+func (s *server) open(r *http.Request, events string) frame {
+	f := frame{Time: time.Now().UTC(), Sharded: len(s.Shards) > 1}
+	f.Query, f.Problems = parseQuery(r.URL, f.Time)
+	if f.Query.Past() {
+		f.Time = f.Query.At
+		return f
+	}
+	f.Events = events
+	for _, shard := range s.Shards {
+		if err := shard.Stale(); err != nil {
+			f.Stale = append(f.Stale, "Shard "+shard.Name+": "+err.Error()+".")
+		} else if err := shard.HistoryStale(); err != nil {
+			f.Problems = append(f.Problems, "Transitions and details of shard "+shard.Name+" are out of date: "+err.Error()+".")
+		}
+	}
+	return f
+}
+
+// lacks tells the reader what is missing from the page, unless err is nil.
+func (f *frame) lacks(what string, err error) {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && !refusal.Oldest.IsZero() {
+		f.Problems = append(f.Problems, "The hub's history begins at "+stamp(ceilSecond(refusal.Oldest))+". Choose a later time.")
+	} else if err != nil {
+		f.Problems = append(f.Problems, "Cannot show "+what+": "+err.Error()+".")
+	}
+}
+
+// checkHistory marks a page of the past as stale if history has not come that far.
+func (f *frame) checkHistory(meta api.Meta) {
+	if meta.Stale && meta.Time.Before(f.Time) {
+		f.Stale = append(f.Stale, "History is complete only up to "+stamp(meta.Time)+".")
+	}
+}
+
+func (s *server) render(w http.ResponseWriter, status int, t *template.Template, page any) {
+	var body bytes.Buffer
+	if err := t.Execute(&body, page); err != nil {
+		s.Log.Error().Err(err).Msg("cannot render a page")
+		http.Error(w, "cannot render the page; the hub's log says why", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // it fails only if the browser has gone
+}

@@ -1,0 +1,202 @@
+package web
+
+import (
+	"compress/gzip"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/availability"
+	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// health gives every hundredth cluster a failure, in one of 12 regions and on a host of its own.
+func health(i int, at time.Time) events.Event {
+	status := events.True
+	if i%100 == 99 {
+		status = events.False
+	}
+	e := &events.HealthEvent{
+		Header: events.Header{Seq: uint64(i + 1), Time: at, Type: events.TypeHealth, Cluster: fmt.Sprintf("shop-%06d", i)},
+		Labels: map[string]string{"region": fmt.Sprint("r", i%12), "host": fmt.Sprint("h", i), "tier": "edge"},
+	}
+	for _, c := range []events.Condition{{Type: "Flapping", Status: events.False}, {Type: "Healthy", Status: status}, {Type: "Maintenance", Status: events.False}, {Type: "Ready", Status: status}} {
+		c.Reason, c.LastTransitionTime = "Probed", at
+		e.Conditions = append(e.Conditions, c)
+	}
+	return e
+}
+
+// pagesOf returns the pages of a fleet that is in memory and in SQLite.
+func pagesOf(t testing.TB, clusters int) (http.Handler, *sqlstore.DB) {
+	t.Helper()
+	db, err := sqlstore.OpenSQLite(filepath.Join(t.TempDir(), "history.db"))
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	must(t, db.Migrate(t.Context()))
+	present, history := live.New(), db.Projection("main")
+	_, err = history.Cursor(t.Context())
+	must(t, err)
+	batch := events.Batch{Time: time.Now().UTC().Truncate(time.Second), Cursor: events.Cursor{Seq: uint64(clusters)}}
+	for i := range clusters {
+		batch.Events = append(batch.Events, health(i, batch.Time))
+	}
+	must(t, present.Apply(t.Context(), batch))
+	must(t, history.Apply(t.Context(), batch))
+	fresh := func() error { return nil }
+	return New(Config{DB: db, Shards: []Shard{{"main", present.Fleet, fresh, fresh}}}), db
+}
+
+func get(pages http.Handler, target string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	pages.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+	return w
+}
+
+func TestPagesListEveryClusterOnceWorstFirst(t *testing.T) {
+	pages, _ := pagesOf(t, 310)
+	name := regexp.MustCompile(`<th scope="row"><a href="/clusters/([^"]+)"`)
+	var listed []string
+	for page := 1; page <= 13; page++ {
+		for _, match := range name.FindAllStringSubmatch(get(pages, fmt.Sprint("/?page=", page)).Body.String(), -1) {
+			listed = append(listed, match[1])
+		}
+	}
+	if want := []string{"shop-000099", "shop-000199", "shop-000299", "shop-000000"}; !slices.Equal(listed[:4], want) || !slices.IsSorted(listed[3:]) {
+		t.Errorf("listed %v, want it to begin with %v and go on by name", listed, want)
+	}
+	if distinct := slices.Compact(slices.Sorted(slices.Values(listed))); len(listed) != 310 || len(distinct) != 310 {
+		t.Errorf("listed %d clusters, %d of them distinct", len(listed), len(distinct))
+	}
+}
+
+func TestTheFleetPage(t *testing.T) {
+	pages, _ := pagesOf(t, 3000)
+	for target, want := range map[string]string{
+		"/":                                      "30 of 3,000 clusters need attention",
+		"/?by=host":                              "And 2,976 more groups",
+		"/?by=rack":                              "(no label)",
+		"/?by=(shard)":                           "<h3>main</h3>",
+		"/?selector=region%3Dr3":                 "10 of 250 clusters",
+		"/?name=+SHOP-00000":                     "10 clusters, none in trouble",
+		"/?name=nowhere":                         "No cluster matches",
+		"/?state=not-ready&page=2":               "26–30 of 30",
+		"/?page=99999999999999999999":            "2,976–3,000 of 3,000",
+		"/?page=-1&state=nonsense":               "1–25 of 3,000",
+		"/?selector=%3D%3D":                      "The selector was ignored",
+		"/?at=0001-01-01":                        "is before any history",
+		"/?selector=" + strings.Repeat("a", 5e3): "longer than 2048 bytes",
+	} {
+		w := get(pages, target)
+		if w.Code != http.StatusOK || !strings.Contains(w.Body.String(), want) || w.Body.Len() > 64<<10 {
+			t.Errorf("%.40s: status %d and %d bytes, want 200 and %q in a small page", target, w.Code, w.Body.Len(), want)
+		}
+	}
+}
+
+func TestThePresentOutlivesTheDatabase(t *testing.T) {
+	pages, db := pagesOf(t, 100)
+	must(t, db.Close())
+	if body := get(pages, "/").Body.String(); !strings.Contains(body, "1 of 100 clusters") || !strings.Contains(body, "Cannot show transitions") {
+		t.Errorf("the page lacks the fleet, or does not say what is missing:\n%s", body)
+	}
+}
+
+func TestEveryAnswerHasThePolicy(t *testing.T) {
+	pages, _ := pagesOf(t, 1)
+	for target, status := range map[string]int{
+		"/": 200, "/signin": 200, "/static/live.js": 200, "/static/none": 404, "/templates/layout.html": 404, "/clusters/other": 404, "/clusters/A_": 404,
+	} {
+		if w := get(pages, target); w.Code != status || w.Header().Get("Content-Security-Policy") != policy {
+			t.Errorf("%s: status %d and headers %v, want %d and the policy", target, w.Code, w.Header(), status)
+		}
+	}
+}
+
+func TestLinksKeepOneInstant(t *testing.T) {
+	now := time.Date(2026, 1, 31, 8, 0, 0, 5e8, time.UTC)
+	for _, text := range []string{"2h", "2h ago", "2026-01-31 06:00:00 UTC", "2026-01-31T07:00+01:00"} {
+		q, problems := parseQuery(&url.URL{Path: "/", RawQuery: "page=3&at=" + url.QueryEscape(text)}, now)
+		if got := q.With("by", "zone"); got != "/?at=2026-01-31T06%3A00%3A00Z&by=zone" || problems != nil {
+			t.Errorf("%q leads to %s, with problems %v", text, got, problems)
+		}
+	}
+}
+
+func TestSummaryTilesHideNoState(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var counts tally
+		copy(counts[:], rapid.SliceOfN(rapid.IntRange(0, 100_000), len(counts), len(counts)).Draw(t, "counts"))
+		counts[healthy] += summaryTiles
+		shares := counts.scaled(summaryTiles)
+		for s, n := range counts {
+			if shares[s] < 0 || (n > 0) != (shares[s] > 0) || shares.Total() != summaryTiles {
+				t.Fatalf("%v is drawn as %v", counts, shares)
+			}
+		}
+	})
+}
+
+func TestTopIsTheStartOfAStableSort(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		values, byTens := rapid.SliceOf(rapid.IntRange(0, 99)).Draw(t, "values"), func(a, b int) int { return a/10 - b/10 }
+		first := top[int]{limit: 5, compare: byTens}
+		for _, v := range values {
+			first.add(v)
+		}
+		if want := slices.SortedStableFunc(slices.Values(values), byTens)[:min(5, len(values))]; !slices.Equal(first.Items, want) || first.Total != len(values) {
+			t.Fatalf("kept %v of %d, want %v", first.Items, first.Total, want)
+		}
+	})
+}
+
+func TestASecondsOutageShowsInAMonth(t *testing.T) {
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	month := availability.Span{From: start, To: start.AddDate(0, 1, 0)}
+	failure := start.Add(100 * time.Hour)
+	facts := availability.Facts{Changes: []availability.Change{
+		{At: start, Phase: availability.Up}, {At: failure, Phase: availability.Down}, {At: failure.Add(time.Second), Phase: availability.Up},
+	}}
+	pieces := (&timeline{Timeline: api.Timeline{Span: month, Items: facts.Timeline(month)}}).Pieces()
+	if len(pieces) != 3 || pieces[1].Phase != availability.Down || pieces[1].X != 13.25 || pieces[2].X+pieces[2].Width != 100 {
+		t.Errorf("the bar is %+v", pieces)
+	}
+}
+
+// BenchmarkFleetPage renders whole pages of 100,000 clusters.
+func BenchmarkFleetPage(b *testing.B) {
+	pages, _ := pagesOf(b, 100_000)
+	for _, query := range []string{"by=region", "page=4000", "selector=region%3Dr3", "by=host"} {
+		b.Run(query, func(b *testing.B) {
+			var w *httptest.ResponseRecorder
+			for b.Loop() {
+				w = get(pages, "/?"+query)
+			}
+			var packed strings.Builder
+			zip := gzip.NewWriter(&packed)
+			size, _ := w.Body.WriteTo(zip)
+			must(b, zip.Close())
+			b.ReportMetric(float64(size)/1000, "kB")
+			b.ReportMetric(float64(packed.Len())/1000, "kB-gzipped")
+		})
+	}
+}
