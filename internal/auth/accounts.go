@@ -1,0 +1,42 @@
+package auth
+
+// Sites and readers each have a NATS account apart from the hub's, because permissions alone keep
+// nobody out: a reply subject or a consumer's deliver subject makes the server write anywhere in
+// the sender's own account. All that they can reach of the hub's account is listed here.
+
+// The hub hears a site's or a reader's request on its own subject, behind one of these prefixes.
+const (
+	GatePrefix = "fleet-gate."
+	DeskPrefix = "fleet-desk."
+)
+
+// LiveStatus is what readers on the embedded server may also subscribe to, with no JetStream.
+const LiveStatus = "fleet.*.status.>"
+
+// Service is a kind of request that crosses into the hub's account.
+type Service struct {
+	// Subject is where the sender sends it.
+	Subject string
+	// Prefix is put before the subject on the way. With none, JetStream itself answers, many times.
+	Prefix string
+}
+
+// Target returns the subject in the hub's account.
+func (s Service) Target() string { return s.Prefix + s.Subject }
+
+// Services returns what a role's account imports.
+func Services(role Role) []Service {
+	if role == Site {
+		return []Service{{"fleet.*.in.*.*", GatePrefix}, {"fleet.*.parcel.*", GatePrefix}}
+	}
+	return []Service{
+		{"$JS.API.INFO", DeskPrefix},
+		{"$JS.API.STREAM.>", DeskPrefix},
+		{"$JS.API.CONSUMER.CREATE.>", DeskPrefix},
+		{"$JS.API.CONSUMER.INFO.>", DeskPrefix},
+		{"$JS.API.CONSUMER.DELETE.>", DeskPrefix},
+		{"fleet.*.hub.*", DeskPrefix},
+		// Pulling takes a consumer's name, and the desk tells a reader of none but its own.
+		{Subject: "$JS.API.CONSUMER.MSG.NEXT.*.*"},
+	}
+}
