@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
@@ -27,6 +29,9 @@ const (
 func (a *app) dial() (*client.Client, error) {
 	if a.conn != nil {
 		return a.conn, nil
+	}
+	if a.holder.Role == auth.Site && !a.publishing {
+		return nil, fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds or a reader's", a.holder.Name)
 	}
 	cfg := a.nats
 	cfg.URL, cfg.Shard = cmp.Or(cfg.URL, defaultNATS), a.shards[0]
@@ -107,6 +112,12 @@ func advise(err error) error {
 	switch {
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("%w; start a hub with 'fleetstream serve', or point --nats at yours", err)
+	case errors.Is(err, client.ErrUnauthorized):
+		return fmt.Errorf("%w; give --creds the hub's admin.creds, or a file from 'fleetstream enroll'", err)
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("%w; start the hub with --tls-name for the name that you dial", err)
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("%w; give --creds a file that this hub issued, or give --ca", err)
 	case errors.Is(err, streams.ErrNoShard), errors.Is(err, control.ErrNoHub):
 		return fmt.Errorf("%w; check --shard, or start a hub with 'fleetstream serve'", err)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, nats.ErrNoResponders):

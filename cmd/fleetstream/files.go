@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/input"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -22,6 +23,8 @@ import (
 type files struct {
 	paths   []string
 	cluster string
+	// sender is whose credentials the entries will be sent with, if any.
+	sender auth.Identity
 	// bad counts the entries that were reported.
 	bad int
 }
@@ -58,6 +61,9 @@ func (f *files) readOne(ctx context.Context, a *app, reader *input.Reader, path 
 	for item, err := range reader.Read(name, src) {
 		if err == nil {
 			err = ctx.Err()
+		}
+		if err == nil && item.Err == nil && item.Entry.Payload.EntryType().Channel() != events.ChannelHub {
+			item.Err = f.sender.MayPublish(a.shards[0], item.Entry)
 		}
 		if item.Err != nil {
 			f.bad++

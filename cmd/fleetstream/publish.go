@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ The hub stamps each entry with its own time.`,
 			if err != nil {
 				return err
 			}
+			in.cluster, in.sender = cmp.Or(in.cluster, c.Site()), a.holder
 			return a.publishFiles(cmd.Context(), c, &in, timeout)
 		},
 	}
@@ -45,8 +47,9 @@ The hub stamps each entry with its own time.`,
 
 // publisher connects, and fails at once if the shard does not exist, where publishing would retry.
 func (a *app) publisher(ctx context.Context) (*client.Client, error) {
+	a.publishing = true
 	c, err := a.client()
-	if err != nil || a.nats.Creds != "" { // a site's credentials may not look at streams
+	if err != nil || c.Site() != "" { // a site may not look at streams
 		return c, err
 	}
 	if _, err := shardOf(c).Log().Open(ctx); errors.Is(err, streams.ErrNoShard) {

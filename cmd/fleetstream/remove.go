@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
 )
 
@@ -14,7 +15,7 @@ func (a *app) removeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove NAME...",
 		Short: "Forget clusters",
-		Long:  "Forget clusters, with their labels, objects, services and nodes. Their history stays.",
+		Long:  "Forget clusters, with their labels, objects, services and nodes. Their history stays.\n\nA site's credentials are revoked too.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			for _, name := range names {
@@ -32,7 +33,12 @@ func (a *app) remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := ask(ctx, c, control.GetRegistration, name); err != nil {
+	// Revoking comes first, or the site's next probe would bring the cluster back.
+	enrolled, err := ask(ctx, c, control.Revoke, control.RevokeRequest{Role: auth.Site, Name: name, Forget: true})
+	if err != nil {
+		return err
+	}
+	if _, err := ask(ctx, c, control.GetRegistration, name); err != nil && !enrolled {
 		return err
 	}
 	if err := a.publish(ctx, &events.Remove{Cluster: name}); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/version"
 )
 
@@ -26,6 +27,9 @@ type app struct {
 	// started says that the command line was understood, so that an error is a failure and no misuse.
 	started bool
 	conn    *client.Client
+	// holder is whose credentials --creds names, and publishing that a site's will do.
+	holder     auth.Identity
+	publishing bool
 }
 
 func (a *app) root() *cobra.Command {
@@ -38,6 +42,7 @@ func (a *app) root() *cobra.Command {
 			// Cobra checks these two only after this hook.
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.checkShards())
 			a.started = err == nil
+			a.adoptSite(cmd)
 			return err
 		},
 	}
@@ -81,6 +86,11 @@ func (a *app) root() *cobra.Command {
 		a.labelCommand(),
 		a.removeCommand(),
 		a.maintenanceCommand(),
+	)
+	group("Give access",
+		a.enrollCommand(),
+		a.revokeCommand(),
+		a.natsSetupCommand(),
 	)
 	group("Look back",
 		a.historyCommand(),

@@ -27,6 +27,7 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg.Shards, cfg.NATS, cfg.Log = a.shards, a.ownNATS(cmd), newLogger(a.stderr, level)
+			cfg.Security.CA = a.nats.CA
 			if err := cfg.Validate(); err != nil {
 				return misuse{err}
 			}
@@ -42,6 +43,7 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.StringVar(&cfg.Data, "data", cfg.Data, "`DIR` for the hub's files")
 	flags.StringVar(&cfg.Listen, "listen", cfg.Listen, "`HOST:PORT` of the embedded NATS server")
 	flags.StringVar(&cfg.HTTP, "http", cfg.HTTP, "`HOST:PORT` of the web server")
+	addSecurityFlags(cmd, &cfg.Security)
 	flags.Var(syncFlag(&cfg.Sync), "sync", "fsync before each acknowledgement, or this often, such as 1s")
 	flags.Var(choiceFlag(&cfg.Streams.Encoding, "msgpack", "json"), "encoding", "encoding of a new shard's status events (default msgpack)")
 	flags.IntVar(&cfg.Streams.Replicas, "replicas", cfg.Streams.Replicas, "copies of each new stream, with --nats")

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
@@ -19,56 +20,61 @@ import (
 type Config struct {
 	// URL is one NATS URL or several, joined by commas.
 	URL string
-	// Creds is the path of a NATS credentials file.
+	// Creds is the path of a NATS credentials file. One that a hub issued also brings the hub's
+	// certificate authority and, for a site, its shard. It is read again at each connection.
 	Creds string
 	// CA is the path of the certificates that sign the server's, if the system's do not.
 	CA string
 	// Domain is the JetStream domain, if the streams lie in one.
 	Domain string
 	Shard  string
-	// Wait makes Connect succeed while the server is unreachable, and keep trying.
+	// Wait makes Connect succeed while the server is unreachable or turns the credentials away,
+	// and keep trying.
 	Wait bool
 }
 
 // Client is a connection to one shard. It reconnects by itself, and is safe for concurrent use.
 type Client struct {
-	shard streams.Shard
-	owned bool
+	shard  streams.Shard
+	holder auth.Identity
+	owned  bool
 }
 
 // Connect dials a hub. Options are applied after those that cfg implies.
 func Connect(cfg Config, options ...nats.Option) (*Client, error) {
-	url, shard := cmp.Or(cfg.URL, nats.DefaultURL), cmp.Or(cfg.Shard, events.DefaultShard)
-	if err := events.ValidateShardName(shard); err != nil {
+	if err := events.ValidateShardName(cmp.Or(cfg.Shard, events.DefaultShard)); err != nil {
 		return nil, err
 	}
-	nc, err := nats.Connect(url, append(cfg.options(), options...)...)
+	nc, err := cfg.dial(options)
 	if err != nil {
-		return nil, fmt.Errorf("connect to NATS: %w", err)
+		return nil, fmt.Errorf("connect to NATS: %w", cmp.Or(unauthorized(err), err))
 	}
+	holder := holderOf(nc)
+	shard := cmp.Or(cfg.Shard, holder.Shard, events.DefaultShard)
 	js, err := jetstream.New(nc)
-	if cfg.Domain != "" {
+	if cfg.Domain != "" && holder.Role != auth.Reader { // the hubs ask on a reader's behalf
 		js, err = jetstream.NewWithDomain(nc, cfg.Domain)
 	}
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
-	return &Client{shard: streams.Shard{JS: js, Name: shard}, owned: true}, nil
+	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holder, owned: true}, nil
 }
 
 func (cfg Config) options() []nats.Option {
 	options := []nats.Option{
 		nats.Name("fleetstream"),
 		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
 		nats.CustomReconnectDelay(reconnectDelay),
 		nats.RetryOnFailedConnect(cfg.Wait),
 		// Nothing waits in a buffer to be sent late and out of order: callers retry instead.
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}
-	if cfg.Creds != "" {
-		options = append(options, nats.UserCredentials(cfg.Creds))
+	if !cfg.Wait {
+		options = append(options, nats.Timeout(8*time.Second)) // the one attempt must outlast a slow link
 	}
 	if cfg.CA != "" {
 		options = append(options, nats.RootCAs(cfg.CA))
@@ -85,7 +91,7 @@ func reconnectDelay(attempts int) time.Duration {
 
 // New returns a client on a connection that the caller keeps, and closes.
 func New(js jetstream.JetStream, shard string) *Client {
-	return &Client{shard: streams.Shard{JS: js, Name: shard}}
+	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holderOf(js.Conn())}
 }
 
 // Close ends the connection that Connect made.

@@ -17,7 +17,9 @@ import (
 var ErrRefused = errors.New("refused")
 
 // Publish appends entries to the log in order, and returns once all are stored. It retries until
-// ctx ends. If one is invalid it returns ErrRefused and sends none.
+// ctx ends, also when a site is over its rate. If one is invalid, or is not the credentials' to
+// write, it returns ErrRefused and sends none. If the credentials are no good it returns
+// ErrUnauthorized, while the client keeps dialling.
 //
 // An entry can be stored and its acknowledgement lost, in which case the log holds it twice. Set
 // its Origin, and the fold takes it once.
@@ -30,8 +32,12 @@ func (c *Client) Publish(ctx context.Context, entries ...events.Entry) error {
 		}
 	}
 	for len(msgs) > 0 {
-		n := streams.Fit(msgs)
-		if err := c.send(ctx, msgs[:n]); err != nil {
+		next := c.batch
+		if c.Site() != "" {
+			next = c.parcel
+		}
+		n, write := next(msgs)
+		if err := c.insist(ctx, write); err != nil {
 			return err
 		}
 		msgs = msgs[n:]
@@ -49,32 +55,61 @@ func (c *Client) message(e events.Entry) (*nats.Msg, error) {
 			return nil, err
 		}
 	}
+	if err := c.holder.MayPublish(c.shard.Name, e); err != nil {
+		return nil, err
+	}
 	data, err := events.Msgpack.EncodePayload(e.Payload)
 	return &nats.Msg{Subject: events.EntrySubject(c.shard.Name, e.Cluster, t), Data: data}, err
 }
 
-func (c *Client) send(ctx context.Context, msgs []*nats.Msg) error {
+// write is one attempt to store some entries, all or none.
+type write func(context.Context) error
+
+// batch returns the write of the first n entries straight into the log.
+func (c *Client) batch(msgs []*nats.Msg) (n int, _ write) {
+	n = streams.Fit(msgs)
+	return n, func(ctx context.Context) error {
+		_, err := streams.Append(ctx, c.shard.JS.Conn(), msgs[:n])
+		return err
+	}
+}
+
+// insist repeats a write until it succeeds, can never succeed, or ctx ends.
+func (c *Client) insist(ctx context.Context, try write) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
 	var last error
 	patience := 5 * time.Second
-	_, err := backoff.Retry(ctx, func() (uint64, error) {
+	_, err := backoff.Retry(ctx, func() (done struct{}, err error) {
 		attempt, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		seq, err := streams.Append(attempt, c.shard.JS.Conn(), msgs)
+		if err = try(attempt); err == nil {
+			return done, nil
+		}
 		if attempt.Err() != nil {
 			patience = min(2*patience, 2*time.Minute) // the link may just be slow
 		}
-		if errors.Is(err, nats.ErrConnectionClosed) {
-			return 0, backoff.Permanent(err)
+		if final := c.final(err); final != nil {
+			return done, backoff.Permanent(final)
 		}
 		if ctx.Err() == nil {
 			last = err
 		}
-		return seq, err
+		return done, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 	if err != nil && last != nil && ctx.Err() != nil {
 		return fmt.Errorf("%w, after: %w", err, last)
 	}
 	return err
+}
+
+// final returns the error with which to give up after a failed write, or nil to try again.
+func (c *Client) final(err error) error {
+	if errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnauthorized) {
+		return err
+	}
+	if nc := c.shard.JS.Conn(); !nc.IsConnected() {
+		return unauthorized(nc.LastError())
+	}
+	return nil
 }

@@ -28,19 +28,30 @@ func (s *shard) answerCalls(ctx context.Context) error {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
+		control.Enroll.Serve(ctx, nc, s.Name, s.enroll),
+		control.Revoke.Serve(ctx, nc, s.Name, s.revoke),
 		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
 		s.hub.serveBackups(ctx, s),
 	)
 }
 
-// settle gives the engine a second to store the events of every entry that is in the log now.
+// settle gives the engine a second to catch up.
 func (s *shard) settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
+	_ = s.catchUp(ctx) // a late answer is worse than a slightly old one
+}
+
+// catchUp waits until the engine has stored the events of every entry that is in the log now.
+func (s *shard) catchUp(ctx context.Context) error {
 	log, err := s.Log().Open(ctx)
 	for err == nil && s.engine.Progress().SettledSeq < log.State.LastSeq {
 		err = streams.Sleep(ctx, 2*time.Millisecond)
 	}
+	if err != nil {
+		return fmt.Errorf("wait for shard %s to catch up: %w", s.Name, err)
+	}
+	return nil
 }
 
 func inspect[T any](ctx context.Context, s *shard, look func(*processors.Fold) T) (result T, err error) {

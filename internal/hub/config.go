@@ -3,7 +3,6 @@ package hub
 import (
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/gate"
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
@@ -37,8 +37,9 @@ type Config struct {
 	// Profile serves Go's profiles under /debug/pprof/.
 	Profile bool
 
-	Observe Observe
-	Log     zerolog.Logger
+	Security Security
+	Observe  Observe
+	Log      zerolog.Logger
 }
 
 // Defaults returns the settings of a hub that is given no flags.
@@ -49,7 +50,8 @@ func Defaults() Config {
 		Shards:  []string{events.DefaultShard},
 		Streams: streams.Settings{Replicas: 1, LogBytes: 4 << 30, StatusBytes: 4 << 30},
 		LogAge:  7 * day, StatusAge: 90 * day, SQLAge: 400 * day,
-		Log: zerolog.Nop(),
+		Security: Security{Limit: gate.DefaultLimit},
+		Log:      zerolog.Nop(),
 	}
 }
 
@@ -82,16 +84,5 @@ func (c Config) Validate() error {
 	case min(c.LogAge, c.StatusAge, c.SQLAge) < time.Second:
 		return errors.New("--log-retention, --status-retention and --sql-retention must be 1s or more")
 	}
-	return errors.Join(loopbackOnly("--listen", c.Listen), loopbackOnly("--http", c.HTTP))
-}
-
-func loopbackOnly(flag, address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return fmt.Errorf("%s %q must be HOST:PORT", flag, address)
-	}
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return fmt.Errorf("%s %s is not a loopback address, and this hub checks no credentials", flag, address)
-	}
-	return nil
+	return c.validateSecurity()
 }

@@ -2,6 +2,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -23,6 +24,8 @@ type Hub struct {
 	cfg      Config
 	natsURL  string
 	conn     *client.Client
+	broker   *broker.Broker
+	security *security
 	listener net.Listener
 	shards   []*shard
 	db       *sqlstore.DB
@@ -50,11 +53,17 @@ func (h *Hub) open() error {
 		return err
 	}
 	h.onClose(func() { _ = lock.Unlock() })
+	if h.security, err = openSecurity(h.cfg); err != nil {
+		return err
+	}
 	if h.listener, err = net.Listen("tcp", h.cfg.HTTP); err != nil {
 		return fmt.Errorf("cannot serve HTTP (see --http): %w", err)
 	}
 	h.onClose(func() { _ = h.listener.Close() })
 	if err := h.connect(); err != nil {
+		return err
+	}
+	if err := h.openGate(); err != nil {
 		return err
 	}
 	for _, name := range h.cfg.Shards {
@@ -63,24 +72,32 @@ func (h *Hub) open() error {
 	return h.openHistory()
 }
 
-func (h *Hub) connect() error {
-	// Frequent pings find a server that has frozen in time to move to another.
-	target, options := h.cfg.NATS, []nats.Option{nats.Name("fleetstream hub"), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3)}
-	target.Wait, h.natsURL = true, target.URL
-	if h.cfg.embedded() {
-		b, err := broker.Start(broker.Config{Dir: filepath.Join(h.cfg.Data, brokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log})
-		if err != nil {
+func (h *Hub) connect() (err error) {
+	if h.natsURL = h.cfg.NATS.URL; h.cfg.embedded() {
+		cfg := broker.Config{Dir: filepath.Join(h.cfg.Data, brokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log}
+		if h.broker, err = broker.Start(h.security.secure(cfg)); err != nil {
 			return err
 		}
-		h.onClose(b.Stop)
-		target, h.natsURL, options = client.Config{}, b.URL(), append(options, b.InProcess())
+		h.onClose(h.broker.Stop)
+		h.natsURL = h.broker.URL()
 	}
-	var err error
-	if h.conn, err = client.Connect(target, options...); err != nil {
-		return err
+	h.conn, err = h.dial("fleetstream hub")
+	return err
+}
+
+// dial returns a connection that closes with the hub.
+func (h *Hub) dial(name string) (*client.Client, error) {
+	// Frequent pings find a server that has frozen in time to move to another.
+	target, options := h.cfg.NATS, []nats.Option{nats.Name(name), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3)}
+	target.Wait, target.Creds = true, cmp.Or(target.Creds, h.security.adminFile)
+	if h.cfg.embedded() {
+		target, options = client.Config{}, append(options, h.broker.InProcess())
 	}
-	h.onClose(h.conn.Close)
-	return nil
+	conn, err := client.Connect(target, options...)
+	if err == nil {
+		h.onClose(conn.Close)
+	}
+	return conn, err
 }
 
 func (h *Hub) onClose(undo func()) { h.closers = append(h.closers, undo) }
@@ -95,13 +112,14 @@ func (h *Hub) close() {
 func (h *Hub) NATSURL() string { return h.natsURL }
 
 // HTTPURL returns the address of the hub's web server.
-func (h *Hub) HTTPURL() string { return "http://" + h.listener.Addr().String() }
+func (h *Hub) HTTPURL() string { return h.security.httpScheme() + "://" + h.listener.Addr().String() }
 
 // Run serves until ctx ends, shuts down cleanly, and returns nil.
 func (h *Hub) Run(ctx context.Context) error {
 	defer h.close()
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
+	tasks.Go(func() error { return h.runGate(ctx) })
 	tasks.Go(func() error { return h.trimHistory(ctx) })
 	for _, s := range h.shards {
 		tasks.Go(func() error { return s.run(ctx) })

@@ -1,0 +1,103 @@
+package client
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/fleetstream/fleetstream/internal/auth"
+)
+
+// ErrUnauthorized means that the hub does not accept the client's credentials: there are none, or
+// they are another hub's, or they were revoked or replaced. It says nothing against the entries,
+// which good credentials can still deliver.
+var ErrUnauthorized = errors.New("the hub does not accept these credentials")
+
+// Site returns the cluster whose credentials the client holds, or "" if they are not a site's.
+func (c *Client) Site() string {
+	if c.holder.Role != auth.Site {
+		return ""
+	}
+	return c.holder.Name
+}
+
+// dial connects as the credentials file implies.
+func (cfg Config) dial(extra []nats.Option) (*nats.Conn, error) {
+	url, options := cmp.Or(cfg.URL, nats.DefaultURL), cfg.options()
+	connect := func(more ...nats.Option) (*nats.Conn, error) {
+		return nats.Connect(url, slices.Concat(options, more, extra)...)
+	}
+	if cfg.Creds == "" {
+		return connect()
+	}
+	creds, err := auth.ReadCredentials(cfg.Creds)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, cfg.present(creds)...)
+	trust := nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return latest(cfg.Creds, creds).Roots(), nil })
+	switch scheme, _, _ := strings.Cut(url, "://"); {
+	case len(creds.CA) == 0, cfg.CA != "", scheme == "ws":
+		return connect()
+	case creds.NeedsTLS(), scheme == "tls", scheme == "wss":
+		return connect(trust)
+	}
+	// The hub had no TLS when it issued the file, but may have by now. Naming an authority would demand it.
+	nc, err := connect(nats.RetryOnFailedConnect(false))
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return connect(trust)
+	case err != nil && cfg.Wait:
+		return connect()
+	}
+	return nc, err
+}
+
+// present returns the options with which to log in. They read the file at each connection, so
+// that replacing it needs no restart.
+func (cfg Config) present(creds auth.Credentials) []nats.Option {
+	options := []nats.Option{nats.UserJWT(
+		func() (string, error) { return latest(cfg.Creds, creds).JWT, nil },
+		func(nonce []byte) ([]byte, error) { return latest(cfg.Creds, creds).Pair.Sign(nonce) },
+	)}
+	holder := auth.Claimed(creds.JWT)
+	if holder.Role == auth.Site || holder.Role == auth.Reader {
+		options = append(options, nats.CustomInboxPrefix(holder.Inbox()), nats.UserInfo(holder.Inbox(), ""))
+	}
+	if holder.Role == auth.Site && cfg.Wait {
+		options = append(options, nats.Timeout(20*time.Second)) // a slow link, to a hub that all sites are dialling
+	}
+	return options
+}
+
+func latest(path string, known auth.Credentials) auth.Credentials {
+	if creds, err := auth.ReadCredentials(path); err == nil {
+		return creds
+	}
+	return known
+}
+
+// holderOf returns whose credentials a connection was made with.
+func holderOf(nc *nats.Conn) auth.Identity {
+	if nc.Opts.UserJWT == nil {
+		return auth.Identity{}
+	}
+	token, _ := nc.Opts.UserJWT() // none names nobody
+	return auth.Claimed(token)
+}
+
+// unauthorized returns ErrUnauthorized if err is the server turning a connection away, and else nil.
+func unauthorized(err error) error {
+	for _, cause := range []error{nats.ErrAuthorization, nats.ErrAuthRevoked, nats.ErrAuthExpired} {
+		if errors.Is(err, cause) {
+			return fmt.Errorf("%w, which are missing, revoked, replaced or another hub's: %w", ErrUnauthorized, err)
+		}
+	}
+	return nil
+}
