@@ -27,7 +27,6 @@ var formats = template.FuncMap{
 	},
 	"between": func(from, to time.Time) string { return length(to.Sub(from)) },
 	"text":    func(data []byte) string { return strings.TrimSpace(string(data)) },
-	"minus":   func(a, b int) int { return a - b },
 	"stamp":   stamp, "clock": clock, "length": length, "percent": percent, "tone": tone, "conditionTone": conditionTone,
 }
 

@@ -35,6 +35,8 @@ type timeline struct {
 	api.Timeline
 	Window  string
 	Windows []string
+	// Clipped says that history begins inside the window.
+	Clipped bool
 }
 
 // timeline returns that of the window which ends at the page's time, less what comes before all history.
@@ -48,6 +50,7 @@ func (s *server) timeline(ctx context.Context, p *clusterPage) (*timeline, error
 	if err != nil {
 		return nil, err
 	}
+	t.Clipped = extent.Oldest.After(p.Time.Add(-length))
 	from := availability.Earlier(p.Time, availability.Later(p.Time.Add(-length), extent.Oldest))
 	if t.Timeline, err = s.API.Timeline(ctx, api.Query{Cluster: p.Name, Shards: []string{p.Shard}, From: from, To: p.Time}); err != nil {
 		return nil, err
