@@ -24,7 +24,8 @@ import (
 
 func request(t testing.TB, method, address string) (status int, body string) {
 	t.Helper()
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, address, nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, address, nil)))
+	harness.Must(t, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

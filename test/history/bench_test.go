@@ -24,6 +24,7 @@ type fleetHistory struct {
 	projection *sqlstore.Projection
 	batch      events.Batch
 	start      time.Time
+	round      time.Duration
 	// spent is the time that the projection has taken for that many events.
 	spent  time.Duration
 	stored int
@@ -47,18 +48,18 @@ func (h *fleetHistory) flush() {
 	h.spent, h.stored, h.batch.Events = h.spent+time.Since(start), h.stored+len(h.batch.Events), nil
 }
 
-// fill gives each cluster 100 transitions in 100 days, in a random order of clusters each day.
-func (h *fleetHistory) fill(clusters int) {
-	const days, day = 100, 24 * time.Hour
-	h.start = time.Now().Add(-days * day)
-	h.apply(h.start, "", &events.Policy{Name: "instant", SuccessThreshold: new(events.Duration), FailureThreshold: new(events.Duration), SilenceLimit: new(events.Duration(3 * day))})
+// fill gives each cluster one transition in each of some rounds over 100 days, in a random order of clusters.
+func (h *fleetHistory) fill(clusters, rounds int) {
+	const days = 100 * 24 * time.Hour
+	h.start, h.round = time.Now().Add(-days), days/time.Duration(rounds)
+	h.apply(h.start, "", &events.Policy{Name: "instant", SuccessThreshold: new(events.Duration), FailureThreshold: new(events.Duration), SilenceLimit: new(events.Duration(3 * h.round))})
 	for i := range clusters {
 		h.apply(h.start, "", &events.Register{Cluster: shop(i), Labels: map[string]string{"region": fmt.Sprint("region-", i%20), "ring": "broad"}})
 	}
 	r := rand.New(rand.NewPCG(1, 1))
-	for d := range days {
+	for d := range rounds {
 		for turn, i := range r.Perm(clusters) {
-			at := h.start.Add(time.Duration(d)*day + time.Duration(turn/100)*time.Second)
+			at := h.start.Add(time.Duration(d)*h.round + time.Duration(turn/100)*time.Second)
 			h.apply(at, shop(i), &events.Probe{Status: []events.Status{events.False, events.True}[d%2], Version: "v1.34.3"})
 		}
 	}
@@ -67,19 +68,19 @@ func (h *fleetHistory) fill(clusters int) {
 
 // BenchmarkHistory times whole commands, process start included, against the API over SQLite.
 func BenchmarkHistory(b *testing.B) {
-	for _, clusters := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint("clusters=", clusters), func(b *testing.B) {
+	for _, size := range []struct{ clusters, rounds int }{{10_000, 100}, {100_000, 10}, {100_000, 100}} {
+		b.Run(fmt.Sprintf("%dx%d", size.clusters, size.rounds), func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "history.db")
-			benchmarkFleet(b, must(sqlstore.OpenSQLite(path)), clusters)
+			benchmarkFleet(b, must(sqlstore.OpenSQLite(path)), size.clusters, size.rounds)
 			fmt.Printf("the file has %d MB\n", must(os.Stat(path)).Size()/1e6)
 		})
 	}
 }
 
-func benchmarkFleet(b *testing.B, db *sqlstore.DB, clusters int) {
+func benchmarkFleet(b *testing.B, db *sqlstore.DB, clusters, rounds int) {
 	defer db.Close()
 	h := &fleetHistory{fold: processors.New(processors.Options{}), projection: db.Projection("main")}
-	h.fill(clusters)
+	h.fill(clusters, rounds)
 	fmt.Printf("stored %d events at %v each\n", h.stored, h.spent/time.Duration(h.stored))
 
 	idle := harness.StartHub(b) // for the streams that the API asks how far they are
@@ -96,7 +97,7 @@ func benchmarkFleet(b *testing.B, db *sqlstore.DB, clusters int) {
 		lines      int
 	}{
 		{"explain", "explain NAME", 10},
-		{"history", "history NAME --since 101d", 100},
+		{"history", "history NAME --since 101d", rounds},
 		{"get-at-one", "get clusters NAME --at 50d", 2},
 		{"get-at-all", "get clusters --at 50d", clusters},
 		{"report", "report --from 30d", clusters},
@@ -111,10 +112,10 @@ func benchmarkFleet(b *testing.B, db *sqlstore.DB, clusters int) {
 		})
 	}
 	h.spent, h.stored = 0, 0
-	h.apply(time.Now().Add(4*24*time.Hour), "", &events.Remove{Cluster: "nobody"})
+	h.apply(time.Now().Add(4*h.round), "", &events.Remove{Cluster: "nobody"})
 	h.flush()
 	fmt.Printf("all fell silent: stored %d events in %v\n", h.stored, h.spent)
 	start := time.Now()
-	harness.Must(b, db.Trim(b.Context(), "main", h.start.Add(47*time.Hour)))
-	fmt.Printf("trimmed two days in %v\n", time.Since(start))
+	harness.Must(b, db.Trim(b.Context(), "main", h.start.Add(2*h.round-time.Hour)))
+	fmt.Printf("trimmed two rounds in %v\n", time.Since(start))
 }

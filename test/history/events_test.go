@@ -25,7 +25,7 @@ func subscribe(t *testing.T, h *harness.Hub, query, lastID string) *eventStream 
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Deadline)
 	r := must(http.NewRequestWithContext(ctx, http.MethodGet, h.HTTPURL()+"/v1/events"+query, nil))
 	r.Header.Set("Last-Event-ID", lastID)
-	response, err := http.DefaultClient.Do(r) //nolint:bodyclose // the cleanup does
+	response, err := http.DefaultClient.Do(r)
 	harness.Must(t, err)
 	t.Cleanup(func() { cancel(); response.Body.Close() })
 	equal(t, "content type", response.Header.Get("Content-Type"), "text/event-stream")

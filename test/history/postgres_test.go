@@ -26,7 +26,7 @@ func TestRealPostgres(t *testing.T) {
 }
 
 func BenchmarkPostgres(b *testing.B) {
-	benchmarkFleet(b, must(sqlstore.OpenPostgres(harness.StartPostgres(b).NewDatabase())), 10_000)
+	benchmarkFleet(b, must(sqlstore.OpenPostgres(harness.StartPostgres(b).NewDatabase())), 10_000, 100)
 }
 
 func awaitHistory(t *testing.T, cli harness.CLI, cluster string) {

@@ -367,6 +367,8 @@ func testManyRows(t *testing.T, s *store) {
 		}
 	}
 	equal(t, "history", s.history(sqlstore.HistoryQuery{}), all)
+	window := availability.Span{From: log.time(70), To: log.time(200)}
+	equal(t, "report", s.report(window), recordedReport(made, window))
 	slices.Reverse(ofOne)
 	equal(t, "history of one", s.history(sqlstore.HistoryQuery{Cluster: shop(0), NewestFirst: true}), ofOne)
 	s.read(func(v *sqlstore.View) {

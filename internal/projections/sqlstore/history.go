@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
 )
 
 // HistoryQuery asks for events.
@@ -119,53 +118,4 @@ func placeholders(first int, types []events.EventType) (list string, args []any)
 // Knows reports whether any of a cluster's history is kept.
 func (v *View) Knows(cluster string) bool {
 	return v.one(`SELECT 1 FROM history WHERE shard = $1 AND cluster = $2 LIMIT 1`, []any{v.shard, cluster}, new(int))
-}
-
-// Facts yields what bears on availability in a window: of one cluster, or of all if that is empty.
-func (v *View) Facts(cluster string, window availability.Span) iter.Seq[availability.Facts] {
-	return func(yield func(availability.Facts) bool) {
-		first, last := v.rowAt(v.shard, window.From.UnixMilli()), v.place(window.To)
-		var gaps []availability.Span
-		v.spans("", events.TypeGap, 0, window, func(span availability.Span, _ events.Status) { gaps = append(gaps, span) })
-		for _, name := range v.clusterNames(cluster) {
-			f := availability.Facts{Cluster: name, Labels: parseLabels(v.labelsAt(name, last)), Changes: v.phases(name, first, last), Gaps: gaps}
-			v.spans(name, events.TypeBackfill, first, window, f.AddBackfill) // they may come long after the window
-			if v.err != nil || !yield(f) {
-				return
-			}
-		}
-	}
-}
-
-func (v *View) clusterNames(only string) (names []string) {
-	if only != "" {
-		return []string{only}
-	}
-	var name string
-	v.each(`SELECT cluster FROM items WHERE shard = $1 AND type = 'health' ORDER BY cluster`,
-		[]any{v.shard}, []any{&name}, func() { names = append(names, name) })
-	return names
-}
-
-// phases returns a cluster's phase at row first, and its changes up to row last.
-func (v *View) phases(cluster string, first, last int64) (changes []availability.Change) {
-	const health = `FROM history WHERE shard = $1 AND cluster = $2 AND type = 'health'`
-	var ms int64
-	var phase string
-	v.each(`SELECT time_ms, phase `+health+` AND n >= coalesce((SELECT max(n) `+health+` AND n <= $3), 0) AND n <= $4 ORDER BY n`,
-		[]any{v.shard, cluster, first, last}, []any{&ms, &phase},
-		func() {
-			changes = append(changes, availability.Change{At: timeOf(ms), Phase: availability.Phase(phase)})
-		})
-	return changes
-}
-
-// spans visits the gaps or backfills after a row that touch a window.
-func (v *View) spans(cluster string, kind events.EventType, after int64, window availability.Span, visit func(availability.Span, events.Status)) {
-	var from, to int64
-	var status events.Status
-	v.each(`SELECT from_ms, to_ms, coalesce(status, '') FROM history
-		WHERE shard = $1 AND cluster = $2 AND type = $3 AND n > $4 AND to_ms > $5 AND from_ms < $6`,
-		[]any{v.shard, cluster, string(kind), after, window.From.UnixMilli(), window.To.UnixMilli()}, []any{&from, &to, &status},
-		func() { visit(availability.Span{From: timeOf(from), To: timeOf(to)}, status) })
 }

@@ -42,11 +42,12 @@ func (db *DB) transact(ctx context.Context, write bool, use func(*tx) error) err
 	}
 	defer func() { _ = t.sql.Rollback() }() // it fails after a commit
 	if db.postgres {
-		// A frozen hub must not keep its successor waiting for the cursor's lock. And one plan
-		// does not suit both a table that was empty a minute ago and the table that it has become.
+		// A frozen hub must not keep its successor waiting for the cursor's lock.
 		t.exec("SET LOCAL idle_in_transaction_session_timeout = '20s'")
-		t.exec("SET LOCAL enable_seqscan = off")
-		t.exec("SET LOCAL jit = off")
+		// Every query here walks an index. A plan that was made for an empty table would not.
+		for _, setting := range []string{"enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"} {
+			t.exec("SET LOCAL " + setting + " = off")
+		}
 	} else {
 		// SQLite's driver starts a goroutine for each statement that can be cancelled. The
 		// transaction still ends with ctx.

@@ -1,0 +1,79 @@
+package sqlstore
+
+import (
+	"iter"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/availability"
+)
+
+// Facts yields what bears on availability in a window: of one cluster, or of all if that is empty.
+func (v *View) Facts(cluster string, window availability.Span) iter.Seq[availability.Facts] {
+	return func(yield func(availability.Facts) bool) {
+		q := factQuery{View: v, window: window, first: v.rowAt(v.shard, window.From.UnixMilli()), last: v.place(window.To), pick: "cluster > $2"}
+		if cluster != "" {
+			q.pick, q.name = "cluster = $2", cluster
+		}
+		gaps := q.gaps()
+		for more := true; more; {
+			clusters := q.next()
+			for _, f := range clusters {
+				if f.Gaps, q.name = gaps, f.Cluster; v.err != nil || !yield(*f) {
+					return
+				}
+			}
+			more = len(clusters) == chunk
+		}
+	}
+}
+
+// factQuery reads a chunk of clusters at a time, since each query is a round trip to PostgreSQL.
+type factQuery struct {
+	*View
+	window availability.Span
+	// first and last are the last rows by the window's start and by its end.
+	first, last int64
+	// pick is the condition that picks the chunk's clusters by name.
+	pick, name string
+}
+
+const healthOfCluster = `FROM history WHERE shard = $1 AND cluster = i.cluster AND type = 'health'`
+
+// clusters returns a query of the chunk's names, each with a value.
+func (q factQuery) clusters(value string) string {
+	return `SELECT cluster, ` + value + ` AS value FROM items i WHERE shard = $1 AND type = 'health' AND ` + q.pick + ` ORDER BY cluster LIMIT $3`
+}
+
+func (q factQuery) args(more ...any) []any { return append([]any{q.shard, q.name, chunk}, more...) }
+
+func (q factQuery) next() (clusters []*availability.Facts) {
+	var name, labels, phase, status string
+	var from, to int64
+	byName := map[string]*availability.Facts{}
+	q.each(q.clusters(`coalesce((SELECT labels `+healthOfCluster+` AND n <= $4 AND NOT deleted ORDER BY n DESC LIMIT 1), '')`),
+		q.args(q.last), []any{&name, &labels}, func() {
+			byName[name] = &availability.Facts{Cluster: name, Labels: parseLabels(labels)}
+			clusters = append(clusters, byName[name])
+		})
+	q.each(`SELECT c.cluster, h.time_ms, h.phase
+		FROM (`+q.clusters(`coalesce((SELECT max(n) `+healthOfCluster+` AND n <= $4), 0)`)+`) c CROSS JOIN history h
+		WHERE h.shard = $1 AND h.cluster = c.cluster AND h.type = 'health' AND h.n >= c.value AND h.n <= $5 ORDER BY c.cluster, h.n`,
+		q.args(q.first, q.last), []any{&name, &from, &phase}, func() {
+			byName[name].Changes = append(byName[name].Changes, availability.Change{At: timeOf(from), Phase: availability.Phase(phase)})
+		})
+	// A backfill may come long after the window.
+	q.each(`SELECT c.cluster, h.from_ms, h.to_ms, h.status FROM (`+q.clusters("0")+`) c CROSS JOIN history h
+		WHERE h.shard = $1 AND h.cluster = c.cluster AND h.type = 'backfill' AND h.n > $4 AND h.to_ms > $5 AND h.from_ms < $6`,
+		q.args(q.first, q.window.From.UnixMilli(), q.window.To.UnixMilli()), []any{&name, &from, &to, &status}, func() {
+			byName[name].AddBackfill(availability.Span{From: timeOf(from), To: timeOf(to)}, events.Status(status))
+		})
+	return clusters
+}
+
+func (q factQuery) gaps() (gaps []availability.Span) {
+	var from, to int64
+	q.each(`SELECT from_ms, to_ms FROM history WHERE shard = $1 AND cluster = '' AND type = 'gap' AND to_ms > $2 AND from_ms < $3`,
+		[]any{q.shard, q.window.From.UnixMilli(), q.window.To.UnixMilli()}, []any{&from, &to},
+		func() { gaps = append(gaps, availability.Span{From: timeOf(from), To: timeOf(to)}) })
+	return gaps
+}
