@@ -1,0 +1,96 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "agent.metadata" . | nindent 2 }}
+  namespace: {{ .Release.Namespace }}
+spec:
+  replicas: 1
+  # One process uses an outbox at a time.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      {{- include "agent.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "agent.selector" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "agent.name" . }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: agent
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - {{ printf "--nats=%s" (required "nats: set the hub's URL, such as tls://hub.example.com:4222" .Values.nats) | quote }}
+            - --data=/data
+            - --http=:8481
+            - --interval={{ .Values.interval }}
+            - --outbox-size={{ .Values.outboxSize }}
+            {{- if .Values.existingSecret }}
+            - --creds=/etc/fleetstream/{{ .Values.credsKey }}
+            {{- with .Values.caKey }}
+            - --ca=/etc/fleetstream/{{ . }}
+            {{- end }}
+            {{- else if not .Values.cluster }}
+              {{- fail "existingSecret: name the Secret with this site's credentials, or set cluster for a hub that asks for none" }}
+            {{- end }}
+            {{- with .Values.cluster }}
+            - --cluster={{ . }}
+            {{- end }}
+            {{- with .Values.shard }}
+            - --shard={{ . }}
+            {{- end }}
+            {{- range .Values.watch }}
+            - --watch={{ trim . }}
+            {{- end }}
+            {{- if .Values.requests }}
+            - --requests
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env: {{ toJson .Values.extraEnv }}
+          ports:
+            - {name: http, containerPort: 8481}
+          # /healthz holds while the hub or the API server is away, which is when the agent is needed.
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            {{- if .Values.existingSecret }}
+            - {name: credentials, mountPath: /etc/fleetstream, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: data
+          {{- if .Values.persistence.enabled }}
+          persistentVolumeClaim: {claimName: {{ include "agent.name" . }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        {{- with .Values.existingSecret }}
+        - name: credentials
+          secret: {secretName: {{ . | quote }}, defaultMode: 0440}
+        {{- end }}
+      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      affinity: {{ toJson .Values.affinity }}

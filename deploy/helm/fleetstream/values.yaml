@@ -1,0 +1,63 @@
+image:
+  # Build it from deploy/Dockerfile with --target hub, and push it to your registry.
+  repository: fleetstream
+  tag: latest
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# More than one needs nats.url.
+replicas: 1
+shards: [main]
+
+nats:
+  # Your own NATS servers, joined by commas. Without it, the hub embeds one.
+  url: ""
+  # Copies of each stream there.
+  streamReplicas: 3
+  # A Secret with what the hub needs to reach them: credentials under credsKey, unless they use the
+  # accounts from `fleetstream nats-setup`, and certificates under caKey.
+  existingSecret: ""
+  credsKey: ""
+  caKey: ""
+
+auth:
+  enabled: true
+  # A Secret with keys.json, ca.key and ca.pem, from the folder `auth` that `fleetstream nats-setup`
+  # makes. Required with nats.url; an embedded hub otherwise makes its own keys.
+  existingSecret: ""
+
+tls:
+  enabled: true
+  # The names by which agents and people reach the hub from outside, for the certificate that it generates.
+  names: []
+  # A kubernetes.io/tls Secret to serve instead.
+  existingSecret: ""
+
+sql:
+  # A Secret whose key `url` names a PostgreSQL database. Without it, each hub keeps history in SQLite.
+  existingSecret: ""
+
+alertmanagers: []
+# Where people reach the web page, for the links in alerts.
+externalURL: ""
+clusterMetrics: true
+extraArgs: []
+extraEnv: []
+
+service:
+  # For agents; there is none with nats.url.
+  nats: {type: ClusterIP, port: 4222, annotations: {}}
+  http: {type: ClusterIP, port: 8480, annotations: {}}
+
+persistence:
+  # It holds history and, if NATS is embedded, each shard's streams: by default up to 12 GiB.
+  size: 20Gi
+  storageClass: ""
+
+resources:
+  requests: {cpu: 250m, memory: 512Mi}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
