@@ -23,7 +23,7 @@ type phase struct {
 
 // phases are in the order in which they win a column, so that a short outage shows in a long window.
 var phases = []phase{
-	{availability.Down, "Not ready"}, {availability.Unknown, "Unknown"}, {availability.CutOff, "Cut off, but ready (backfill)"},
+	{availability.Down, "Not ready"}, {availability.Unknown, "Silent or unknown"}, {availability.CutOff, "Cut off, but ready (backfill)"},
 	{availability.HubGap, "Hub gap"}, {availability.Maintenance, "Maintenance"}, {availability.Up, "Ready"},
 }
 

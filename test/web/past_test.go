@@ -86,14 +86,16 @@ func TestRealThePastWorksWithoutScript(t *testing.T) {
 	b.follow("#clusters tbody a")
 	b.shows("#explanation", "Silent", "no probe for 40s")
 	b.shows("#banners", "lte (0 of 12 ready")
-	b.follow(".steps a:last-child") // a day on is now
+	b.follow(".controls .steps a:nth-last-child(3)")
+	b.shows("#clock", start.Add(18*time.Minute).Format(time.DateTime))
+	b.submit("at", minute(29))
 	b.shows("#timeline .legend", "Hub gap 2m 10s", "Cut off, but ready (backfill) 4m 30s")
 	b.counts(`.bar rect[fill="url(#cutOff)"]`, 1)
 
 	b.visit("/clusters/depot?at=" + url.QueryEscape(minute(15)))
 	b.shows("#explanation", "Maintenance", "new router")
 	b.counts(".disrupted a", 1) // that of all, and not that of lte
-	b.visit("/clusters/depot")
+	b.submit("at", minute(29))
 	b.shows("#timeline", "1 outage", "Maintenance 2m 0s", "Not ready 1m 30s")
 	b.shows("#transitions", "Maintenance → Healthy", "Not ready → Maintenance", "Healthy → Not ready")
 	b.capture("timeline")
