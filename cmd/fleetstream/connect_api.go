@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +24,8 @@ func (a *app) apiClient() (api.Client, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return api.Client{}, misusef("--api must be a URL such as %s", defaultAPI)
 	}
-	return api.Client{URL: address, HTTP: &http.Client{Timeout: 10 * time.Minute}}, nil
+	transport, err := a.apiTransport()
+	return api.Client{URL: address, HTTP: &http.Client{Transport: transport, Timeout: 10 * time.Minute}}, err
 }
 
 // apiShards returns the shards to ask the API for. None means all that its hub serves.
@@ -48,6 +50,9 @@ func (a *app) warnLagging(meta api.Meta) {
 // adviseAPI adds what to do about an API that cannot be reached.
 func adviseAPI(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
+		if errors.As(err, new(*tls.CertificateVerificationError)) {
+			return fmt.Errorf("ask %s: %w", redacted(failed.URL), failed.Err)
+		}
 		return fmt.Errorf("ask %s: %w; start a hub with 'fleetstream serve', or point --api at yours", redacted(failed.URL), failed.Err)
 	}
 	return err

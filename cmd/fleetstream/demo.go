@@ -35,6 +35,9 @@ func (a *app) demoCommand() *cobra.Command {
 			if !cmd.Flags().Changed("http") {
 				cfg.HTTP = orAnyPort(cfg.HTTP)
 			}
+			if cfg.Authenticates() {
+				return misusef("the demo checks no credentials; give --insecure to listen beyond loopback")
+			}
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()
 			if length > 0 {
@@ -48,6 +51,7 @@ func (a *app) demoCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&cfg.Listen, "listen", cfg.Listen, "`HOST:PORT` of the embedded NATS server; another port if the default is taken")
 	cmd.Flags().StringVar(&cfg.HTTP, "http", cfg.HTTP, "`HOST:PORT` of the web server; another port if the default is taken")
+	cmd.Flags().BoolVar(&cfg.Security.Insecure, "insecure", false, "allow --listen and --http beyond loopback, open to all")
 	cmd.Flags().Var(durationFlag(&length), "duration", "stop after this long (default: when interrupted)")
 	return cmd
 }

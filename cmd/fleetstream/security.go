@@ -1,7 +1,12 @@
 package main
 
 import (
+	"crypto/tls"
+	"errors"
+	"net/http"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,4 +36,49 @@ func (a *app) adoptSite(cmd *cobra.Command) {
 	if a.holder.Shard != "" && !cmd.Flags().Changed("shard") && os.Getenv("FLEETSTREAM_SHARD") == "" {
 		a.shards = []string{a.holder.Shard}
 	}
+}
+
+// apiTransport trusts the authorities of --creds and --ca, and signs requests with --creds.
+func (a *app) apiTransport() (http.RoundTripper, error) {
+	var creds auth.Credentials
+	var err error
+	if a.nats.Creds != "" {
+		creds, err = auth.ReadCredentials(a.nats.Creds)
+	}
+	if err == nil && a.nats.CA != "" {
+		creds.CA, err = auth.ReadCA(a.nats.CA)
+	}
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: creds.Roots()}
+	if creds.Pair == nil {
+		return transport, nil
+	}
+	return prover{transport, creds, !strings.Contains(a.api, "://")}, nil
+}
+
+// prover signs the requests that carry no token.
+type prover struct {
+	http.RoundTripper
+	creds auth.Credentials
+	// anyScheme says that the user named none. A hub has TLS or not by where it listens.
+	anyScheme bool
+}
+
+func (p prover) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r = r.Clone(r.Context()); r.Header.Get("Authorization") == "" {
+		if err := p.creds.Prove(r, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	if p.anyScheme && r.URL.Port() != "" {
+		secure := r.Clone(r.Context())
+		secure.URL.Scheme = "https"
+		if resp, err := p.RoundTripper.RoundTrip(secure); !errors.As(err, new(tls.RecordHeaderError)) {
+			return resp, err
+		}
+	}
+	return p.RoundTripper.RoundTrip(r)
 }

@@ -126,8 +126,8 @@ func Verify(key string, text []byte, signature string) error {
 	return public.Verify(text, raw)
 }
 
-// readCA returns the certificates in a PEM file, and nothing else that it holds, such as a key.
-func readCA(path string) ([]byte, error) {
+// ReadCA returns the certificates in a PEM file, and nothing else that it holds, such as a key.
+func ReadCA(path string) ([]byte, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, fmt.Errorf("read certificates: %w", err)

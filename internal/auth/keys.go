@@ -171,6 +171,6 @@ func (k *Keys) Trust(file string) ([]byte, error) {
 	if file == "" {
 		return k.CA.PEM, nil
 	}
-	more, err := readCA(file)
+	more, err := ReadCA(file)
 	return slices.Concat(k.CA.PEM, more), err
 }

@@ -87,7 +87,8 @@ func (c Config) exposed(address string) bool {
 	return address != "" && !loopback(address) && !c.Security.Insecure
 }
 
-func (c Config) authenticates() bool {
+// Authenticates reports whether the hub will require credentials.
+func (c Config) Authenticates() bool {
 	return c.Security.Auth || slices.ContainsFunc(c.listeners(), func(l [2]string) bool { return c.exposed(l[1]) })
 }
 
@@ -112,7 +113,7 @@ type security struct {
 func openSecurity(cfg Config) (*security, error) {
 	s := &security{cfg: cfg}
 	var err error
-	if cfg.authenticates() {
+	if cfg.Authenticates() {
 		if s.keys, err = auth.OpenKeys(cfg.Data); err != nil {
 			return nil, err
 		}

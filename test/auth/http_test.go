@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -54,6 +55,16 @@ func (f *fleet) token() string {
 	return strings.TrimSpace(readFile(f.t, f.Config.Data, auth.TokenFile))
 }
 
+func (f *fleet) awaitHistory(cluster string) {
+	f.t.Helper()
+	harness.Eventually(f.t, func() error {
+		if r := f.cli().Run("history", cluster); r.Code != 0 {
+			return errors.New(r.Stderr)
+		}
+		return nil
+	})
+}
+
 func TestHTTPNeedsTheTokenOrCredentials(t *testing.T) {
 	f := startFleet(t, withAuth)
 	site, reader, now := f.enroll("shop"), f.enroll("--reader", "dashboard"), time.Now()
@@ -75,7 +86,8 @@ func TestHTTPNeedsTheTokenOrCredentials(t *testing.T) {
 	fetch(t, nil, metrics, 401, proof(t, reader, now), func(r *http.Request) { r.URL.Path = "/v1/clusters" })
 
 	harness.Publish(t, f.admin, harness.Probe("shop", events.True))
-	f.as(reader).OK("history", "shop")
+	f.awaitHistory("shop")
+	f.as(reader).OK("history", "shop", "--api", strings.TrimPrefix(f.api, "http://"))
 	wantFailure(t, f.as("").Run("history", "shop"), 1, "--creds")
 	f.cli().OK("revoke", "dashboard")
 	fetch(t, nil, metrics, 401, proof(t, reader, now))

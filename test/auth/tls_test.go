@@ -35,7 +35,8 @@ func TestBeyondLoopbackImpliesCredentialsAndTLS(t *testing.T) {
 			t.Errorf("%s has no TLS", url)
 		}
 	}
-	f.cli().OK("history", "shop")
+	f.awaitHistory("shop")
+	f.cli().OK("history", "shop", "--api", strings.TrimPrefix(f.api, "https://"))
 
 	// A stock tool takes the one file as both its credentials and its authority.
 	nc, err := nats.Connect(f.url, nats.UserCredentials(creds), nats.RootCAs(creds))
