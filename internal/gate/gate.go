@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,9 +80,9 @@ func Open(cfg Config) (*Gate, error) {
 
 // request is a site's message: entries to be stored together, and where to say so.
 type request struct {
-	site    string
-	entries []*nats.Msg
-	reply   string
+	site, key string
+	entries   []*nats.Msg
+	reply     string
 }
 
 // refusal is why a request was not stored.
@@ -91,6 +92,8 @@ type refusal struct {
 	// wait is how long it is no use to ask again, if that is known.
 	wait time.Duration
 }
+
+var revoked = &refusal{code: parcel.CodeRevoked, reason: "they were revoked or replaced"}
 
 func (g *Gate) receive(m *nats.Msg) {
 	r, no := g.read(m)
@@ -108,9 +111,9 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 	token, entries, err := contents(address, m.Data)
 	r := request{site: events.ClusterName(token), reply: m.Reply}
 	site, ok := g.cfg.Roster.Site(r.site)
-	switch {
+	switch r.key = site.Key; {
 	case !ok || site.Shard != address.Shard || g.cfg.Unguarded && site.Key != sender(m):
-		return r, &refusal{code: parcel.CodeRevoked, reason: "these credentials of site " + r.site + " were revoked or replaced"}
+		return r, revoked
 	case errors.Is(err, parcel.ErrNewer):
 		return r, &refusal{code: parcel.CodeFailed, reason: err.Error()}
 	case err != nil:
@@ -169,7 +172,7 @@ func (g *Gate) Run(ctx context.Context) {
 		batches, more := g.queue.take()
 		var err error
 		for _, requests := range batches {
-			if err == nil {
+			if requests = slices.DeleteFunc(requests, g.dropRevoked); err == nil && len(requests) > 0 {
 				err = g.store(ctx, requests)
 			}
 			if err != nil {
@@ -184,6 +187,16 @@ func (g *Gate) Run(ctx context.Context) {
 			_ = streams.Sleep(ctx, pace-time.Since(began))
 		}
 	}
+}
+
+// dropRevoked refuses a request whose site was revoked while it waited. Stored after the site's
+// removal, it would bring the cluster back.
+func (g *Gate) dropRevoked(r request) bool {
+	_, good := g.cfg.Roster.Holder(r.key)
+	if !good {
+		g.refuse(r.reply, revoked)
+	}
+	return !good
 }
 
 // store appends requests as one batch, and acknowledges them.

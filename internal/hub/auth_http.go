@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/auth"
 )
 
@@ -43,7 +45,7 @@ func (s *security) protect(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !s.servesHost(r.Host):
-			http.Error(w, "this hub listens on loopback, and answers to no other host name; add yours with --tls-name", http.StatusForbidden)
+			refuse(w, http.StatusForbidden, "this hub listens on loopback, and answers to no other host name; add yours with --tls-name")
 		case s.keys != nil && r.Method == http.MethodPost && r.URL.Path == signInPath:
 			s.signIn(w, r)
 		case s.keys == nil || public(r):
@@ -111,7 +113,14 @@ func turnAway(w http.ResponseWriter, r *http.Request, why error, query url.Value
 		return
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="fleetstream"`)
-	http.Error(w, why.Error(), http.StatusUnauthorized)
+	refuse(w, http.StatusUnauthorized, why.Error())
+}
+
+// refuse answers as the API does.
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(api.Error{Status: status, Message: message}) // the caller has gone
 }
 
 // signIn takes the form fields token and next. A wrong token leads back to the page, with failed=1.
