@@ -33,6 +33,16 @@ test-race: ## the concurrent code under the race detector, which needs a C compi
 test-real: ## tests against real programs, which must be on PATH; .ci/run installs them
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
+SEED ?= 1
+RUNS ?= 2
+FAULTS ?= 26
+
+test-faults: ## RUNS seeded plans of FAULTS faults each, on a three-server NATS cluster
+	go test -tags real -run '^TestRealFaultPlan' -count=1 -timeout 0 -v ./test/fault -seed $(SEED) -runs $(RUNS) -faults $(FAULTS)
+
+bench: ## the table of docs/performance.md; BENCH picks tests, and Linux is needed
+	go test -tags bench -run '$(BENCH)' -count=1 -timeout 0 -v ./test/bench
+
 lint:
-	go vet -tags real ./...
+	go vet -tags real,bench ./...
 	golangci-lint run ./...

@@ -45,9 +45,9 @@ func TestSteady(t *testing.T) {
 			p.steady(probeRate, 5*time.Second)
 			h.profile("steady", window)
 			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(probeRate, window) }, h.PID())
-			p.flood(max(0, 30*clusters-int(h.open(streams.Shard.Log).State.Msgs))) // five minutes of probes
-			h.settle()
-			p.steady(probeRate, 5*time.Second)
+			if clusters == *clustersFlag {
+				p.steady(probeRate, 2*time.Minute) // the server keeps an index of each block for this long
+			}
 			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
 			h.saveProfile("heap", "heap")
 			recovery := h.crash()

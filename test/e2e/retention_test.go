@@ -35,6 +35,7 @@ func wholeAfterTrimming(t *testing.T, s *served, quiet string) {
 	same := func(when string) {
 		t.Helper()
 		awaitBucket(t, s.client())
+		harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), s.client(), "http://"+s.http) })
 		_, item, _ := strings.Cut(s.cli.OK("get", "endpoints", "quiet", "-o", "json"), `"items"`)
 		_, want, _ := strings.Cut(quiet, `"items"`)
 		equal(t, when, item, want)
@@ -45,7 +46,7 @@ func wholeAfterTrimming(t *testing.T, s *served, quiet string) {
 	s.Kill()
 	s.start()
 	same("after a restart")
-	s.cli.OK("rebuild", "kv")
+	s.cli.OK("rebuild", "--force")
 	same("after a rebuild")
 	s.cli.OK("replay", "--verify")
 	fails(t, s.cli.Run("watch", "--from", "1", "--no-follow"), 1, "trimmed", "--initial")

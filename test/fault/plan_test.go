@@ -44,7 +44,11 @@ func (y *tally) print(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(y.stalls)) {
 		all := slices.Sorted(slices.Values(y.stalls[name]))
 		total += len(all)
-		t.Logf("%-30s %4d times; status stood still for a median of %4.1fs, at most %4.1fs", name, len(all), all[len(all)/2].Seconds(), all[len(all)-1].Seconds())
+		line := fmt.Sprintf("%-30s %4d times", name, len(all))
+		if most := all[len(all)-1]; most > 0 {
+			line += fmt.Sprintf("; status stood still for a median of %4.1fs, at most %4.1fs", all[len(all)/2].Seconds(), most.Seconds())
+		}
+		t.Log(line)
 	}
 	t.Logf("%d faults in all", total)
 }
@@ -70,6 +74,9 @@ func TestRealFaultPlan(t *testing.T) {
 			r.awaitFlow()
 			r.verify(r.epochs())
 			harness.Eventually(t, func() error { return harness.BucketAgrees(t.Context(), r.client) })
+			for _, h := range r.hubs {
+				harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), r.client, "http://"+h.spec.HTTP) })
+			}
 		})
 	}
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/replay"
 	"github.com/fleetstream/fleetstream/internal/state"
 	"github.com/fleetstream/fleetstream/processors"
@@ -79,4 +81,29 @@ func BucketAgrees(ctx context.Context, c *client.Client) error {
 		return fmt.Errorf("the bucket is at %d, the stream at %d and the fold at %d", cursor.Seq, got.Cursor.Seq, seq)
 	}
 	return SameState(want, got.Events)
+}
+
+// APIAgrees returns nil if the SQL projection behind an API has caught up, and holds the state of a fresh fold.
+func APIAgrees(ctx context.Context, c *client.Client, url string) error {
+	want, seq, err := FoldState(ctx, c)
+	if err != nil {
+		return err
+	}
+	var got []events.Event
+	for kind := range api.StatePaths {
+		for page, err := range (api.Client{URL: url, HTTP: http.DefaultClient}).State(ctx, kind, api.Query{}) {
+			if err == nil && page.Seq != seq {
+				err = fmt.Errorf("the API is at %d and the fold at %d", page.Seq, seq)
+			}
+			for i := 0; err == nil && i < len(page.Items); i++ {
+				var e events.Event
+				_, e, err = api.DecodeItem(page.Items[i])
+				got = append(got, e)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return SameState(want, got)
 }
