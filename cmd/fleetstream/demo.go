@@ -18,8 +18,12 @@ import (
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
-// demoPast is how much history the demo has from the start.
-const demoPast = time.Hour
+// The demo's past ends with a pause long enough to be a gap, as after any restart of a hub. A
+// shorter one, such as a slow start, would outlast the demo's silence limit and be blamed on the fleet.
+const (
+	demoPast  = time.Hour
+	demoPause = 16 * time.Second
+)
 
 func (a *app) demoCommand() *cobra.Command {
 	cfg := hub.Defaults()
@@ -75,7 +79,7 @@ func (a *app) demo(ctx context.Context, cfg hub.Config) (err error) {
 	story := sim.Demo(now.Add(-demoPast))
 	story.Ticks = true
 	fleet := sim.New(story)
-	if err := hub.Seed(ctx, cfg, fleet.Log(events.DefaultShard, now)); err != nil {
+	if err := hub.Seed(ctx, cfg, fleet.Log(events.DefaultShard, now.Add(-demoPause))); err != nil {
 		return err
 	}
 	h, err := hub.Open(cfg)
