@@ -5,8 +5,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,12 +39,13 @@ func (cfg Config) dial(extra []nats.Option) (*nats.Conn, error) {
 	if cfg.Creds == "" {
 		return connect()
 	}
-	creds, err := auth.ReadCredentials(cfg.Creds)
+	file := &credsFile{path: cfg.Creds}
+	creds, err := file.read()
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, cfg.present(creds)...)
-	trust := nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return latest(cfg.Creds, creds).Roots(), nil })
+	options = append(options, cfg.present(file)...)
+	trust := nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return file.latest().Roots(), nil })
 	switch scheme, _, _ := strings.Cut(url, "://"); {
 	case len(creds.CA) == 0, cfg.CA != "", scheme == "ws":
 		return connect()
@@ -61,12 +65,12 @@ func (cfg Config) dial(extra []nats.Option) (*nats.Conn, error) {
 
 // present returns the options with which to log in. They read the file at each connection, so
 // that replacing it needs no restart.
-func (cfg Config) present(creds auth.Credentials) []nats.Option {
+func (cfg Config) present(file *credsFile) []nats.Option {
 	options := []nats.Option{nats.UserJWT(
-		func() (string, error) { return latest(cfg.Creds, creds).JWT, nil },
-		func(nonce []byte) ([]byte, error) { return latest(cfg.Creds, creds).Pair.Sign(nonce) },
+		func() (string, error) { return file.latest().JWT, nil },
+		func(nonce []byte) ([]byte, error) { return file.latest().Pair.Sign(nonce) },
 	)}
-	holder := auth.Claimed(creds.JWT)
+	holder := auth.Claimed(file.latest().JWT)
 	if holder.Role == auth.Site || holder.Role == auth.Reader {
 		options = append(options, nats.CustomInboxPrefix(holder.Inbox()), nats.UserInfo(holder.Inbox(), ""))
 	}
@@ -76,11 +80,33 @@ func (cfg Config) present(creds auth.Credentials) []nats.Option {
 	return options
 }
 
-func latest(path string, known auth.Credentials) auth.Credentials {
-	if creds, err := auth.ReadCredentials(path); err == nil {
-		return creds
+// credsFile is a credentials file that may be replaced while the client runs.
+type credsFile struct {
+	path string
+
+	mu    sync.Mutex
+	info  fs.FileInfo
+	creds auth.Credentials
+}
+
+// read parses the file only if it has changed. With an error it returns the last good content.
+func (f *credsFile) read() (auth.Credentials, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	info, err := os.Stat(f.path)
+	if err == nil && os.SameFile(info, f.info) && info.ModTime().Equal(f.info.ModTime()) && info.Size() == f.info.Size() {
+		return f.creds, nil
 	}
-	return known
+	creds, err := auth.ReadCredentials(f.path)
+	if err == nil {
+		f.info, f.creds = info, creds
+	}
+	return f.creds, err
+}
+
+func (f *credsFile) latest() auth.Credentials {
+	creds, _ := f.read() // a file caught half replaced is read again at the next attempt
+	return creds
 }
 
 // holderOf returns whose credentials a connection was made with.

@@ -20,7 +20,7 @@ import (
 
 const (
 	caKeyFile = "ca.key"
-	// CAFile, in KeysDir, is the certificate to give to browsers and other tools.
+	// CAFile is the certificate in KeysDir to give to browsers and other tools.
 	CAFile = "ca.pem"
 
 	year = 365 * 24 * time.Hour
