@@ -13,7 +13,7 @@ import (
 )
 
 // startOnHost runs what a container would, with its paths and addresses replaced by the test's.
-func startOnHost(t *testing.T, program string, args []string, env map[string]string, onHost *strings.Replacer) *harness.Process {
+func startOnHost(t *testing.T, program string, args []string, env map[string]string, onHost *strings.Replacer) {
 	t.Helper()
 	cmd := exec.Command(harness.Binary(t, program))
 	for _, arg := range args {
@@ -22,7 +22,7 @@ func startOnHost(t *testing.T, program string, args []string, env map[string]str
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+onHost.Replace(value))
 	}
-	return harness.Start(t, cmd)
+	harness.Start(t, cmd)
 }
 
 func TestTheComposeFilesProcessesFormACluster(t *testing.T) {
