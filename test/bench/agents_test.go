@@ -1,0 +1,146 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// agents are enrolled sites, each with its own credentials and TLS connection.
+type agents struct {
+	clients []*client.Client
+	acked   atomic.Int64
+	sent    []uint64
+}
+
+func siteName(i int) string { return fmt.Sprintf("site-%05d", i) }
+
+func enrol(t *testing.T, h *hub, n int) *agents {
+	dir, table := t.TempDir(), []string{"name,link"}
+	for i := range n {
+		table = append(table, siteName(i)+",tls")
+	}
+	h.cli.Input(strings.Join(table, "\n")).OK("enroll", "-f", "-", "--out", dir)
+	a := &agents{clients: make([]*client.Client, n), sent: make([]uint64, n)}
+	var dialling errgroup.Group
+	dialling.SetLimit(16)
+	for i := range n {
+		dialling.Go(func() (err error) {
+			// The agent pings this seldom too.
+			a.clients[i], err = client.Connect(client.Config{URL: h.nats, Creds: filepath.Join(dir, siteName(i)+".creds")}, nats.PingInterval(10*time.Minute))
+			if err == nil {
+				t.Cleanup(a.clients[i].Close)
+				_, err = a.clients[i].JetStream().Conn().TLSConnectionState()
+			}
+			return err
+		})
+	}
+	harness.Must(t, dialling.Wait())
+	return a
+}
+
+// probe has each agent probe at an interval, evenly spread, until the function that it returns is called.
+func (a *agents) probe(interval time.Duration) (stop func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	var running sync.WaitGroup
+	began := time.Now()
+	for i, c := range a.clients {
+		running.Go(func() {
+			next := began.Add(interval * time.Duration(i) / time.Duration(len(a.clients)))
+			for streams.Sleep(ctx, time.Until(next)) == nil {
+				a.sent[i]++
+				probe := &events.Probe{Status: events.True, Version: "v1.34.3", Origin: events.Origin{Source: "bench-outbox", SourceSeq: a.sent[i]}}
+				if c.Publish(ctx, events.Entry{Cluster: siteName(i), Payload: probe}) == nil {
+					a.acked.Add(1)
+				}
+				next = next.Add(interval * (1 + time.Since(next)/interval)) // a probe that was missed is not made up for
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (a *agents) awaitConnected(t *testing.T) {
+	harness.Eventually(t, func() error {
+		for i, c := range a.clients {
+			if !c.JetStream().Conn().IsConnected() {
+				return fmt.Errorf("%s is not connected", siteName(i))
+			}
+		}
+		return nil
+	})
+}
+
+func TestEnrolledAgents(t *testing.T) {
+	lease, n := leaseRenewal(t), *agentsFlag
+	h := startHub(t, "--auth")
+	h.setPolicy(never)
+	var others []events.Entry
+	for i := n; i < *clustersFlag; i++ {
+		others = append(others, harness.Probe(siteName(i), events.True))
+	}
+	harness.Publish(t, h.client, others...)
+	fleet := enrol(t, h, n)
+
+	stop := fleet.probe(time.Duration(n) * time.Second / probeRate)
+	time.Sleep(5 * time.Second)
+	h.settle()
+	h.profile("gate", window)
+	var acked int64
+	cost := cpuEach(t, func() int {
+		before := fleet.acked.Load()
+		time.Sleep(window)
+		acked = fleet.acked.Load() - before
+		return int(acked)
+	}, h.PID())
+	stop()
+	rate := float64(acked) / window.Seconds()
+	timesLess(fmt.Sprintf("Hub CPU for a probe from %d enrolled agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 15)
+	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", "10,000/s", verdict(rate > 0.99*probeRate))
+	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))
+
+	restartUnder(t, h, fleet)
+}
+
+// restartUnder kills the hub while agents probe at the default interval under the default silence limit.
+func restartUnder(t *testing.T, h *hub, fleet *agents) {
+	const interval, silenceLimit = 10 * time.Second, 40 * time.Second
+	defer fleet.probe(interval)()
+	time.Sleep(interval)
+	harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
+	from := h.open(streams.Shard.Status).State.LastSeq + 1
+	began := time.Now()
+	ready := h.crash()
+	fleet.awaitConnected(t)
+	back := time.Since(began)
+	time.Sleep(silenceLimit + interval)
+	unknown := 0
+	for batch, err := range h.client.Read(t.Context(), client.From(from)) {
+		harness.Must(t, err)
+		for _, e := range batch.Events {
+			if health, ok := e.(*events.HealthEvent); ok && health.Condition(events.ConditionReady).Status == events.Unknown {
+				unknown++
+			}
+		}
+	}
+	row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", len(fleet.clients)),
+		fmt.Sprintf("%d went Unknown; ready in %.1f s, all connected in %.1f s", unknown, ready.Seconds(), back.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
+}

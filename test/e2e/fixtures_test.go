@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"archive/zip"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/archive"
+	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// Each folder under testdata/stored holds what one release stored: a data folder and a backup,
+// with both streams trimmed, and a site's credentials. Every later release must open them all, so
+// never change or remove one. Their keys guard nothing but these fixtures.
+var fixtureFlag = flag.String("write-fixture", "", "name of a new folder under testdata/stored to fill")
+
+var keepForever = []string{"--auth", "--log-retention", "36500d", "--status-retention", "36500d", "--sql-retention", "36500d"}
+
+// admin points the command line at the hub's own credentials, and returns a client with them.
+func (s *served) admin() *client.Client {
+	creds := filepath.Join(s.data, "admin.creds")
+	s.cli.Env = append(s.cli.Env, "FLEETSTREAM_CREDS="+creds)
+	return harness.Connect(s.t, client.Config{URL: "nats://" + s.listen, Creds: creds})
+}
+
+func writeFixture(t *testing.T, dir string) {
+	harness.Must(t, os.Mkdir(dir, 0o755))
+	s := serve(t, keepForever...)
+	s.admin()
+	s.cli.Input(strings.ReplaceAll(fleetFile, "1000h", "870000h")).OK("publish", "-f", "-")
+	s.cli.OK("maintenance", "add", "rewire", "--cluster", "b")
+	s.cli.OK("enroll", "b", "--out", filepath.Join(dir, "b.creds"))
+	s.cli.OK("enroll", "c", "--out", filepath.Join(dir, "revoked.creds"))
+	s.cli.OK("revoke", "c")
+	s.Stop()
+	s.start()
+	c := s.admin()
+	snapshots, err := archive.Archive{Shard: harness.Shard(c)}.List(t.Context(), archive.Snapshot)
+	harness.Must(t, err)
+	harness.Must(t, open(t, harness.Shard(c).Log()).TrimBefore(t.Context(), snapshots[0].LogSeq))
+	harness.Must(t, state.Compact(t.Context(), harness.Shard(c), snapshots[0].StatusSeq))
+	harness.Publish(t, c, harness.Probe("d", events.True))
+	awaitBucket(t, c)
+	s.cli.OK("history", "d")
+	s.cli.OK("backup", filepath.Join(dir, "hub.backup"))
+	s.Stop()
+
+	file, err := os.Create(filepath.Join(dir, "data.zip"))
+	harness.Must(t, err)
+	packed := zip.NewWriter(file)
+	harness.Must(t, errors.Join(packed.AddFS(os.DirFS(s.data)), packed.Close(), file.Close()))
+}
+
+func TestWhatEveryReleaseStoredOpens(t *testing.T) {
+	t.Parallel()
+	if *fixtureFlag != "" {
+		writeFixture(t, filepath.Join("testdata", "stored", *fixtureFlag))
+	}
+	releases, err := filepath.Glob(filepath.Join("testdata", "stored", "*"))
+	if err != nil || len(releases) == 0 {
+		t.Fatalf("no fixtures (%v)", err)
+	}
+	for _, dir := range releases {
+		t.Run(filepath.Base(dir)+"/data folder", func(t *testing.T) {
+			s := newServed(t, keepForever...)
+			packed, err := zip.OpenReader(filepath.Join(dir, "data.zip"))
+			harness.Must(t, err)
+			harness.Must(t, errors.Join(os.CopyFS(s.data, packed), packed.Close()))
+			holdsTheFixture(t, s, dir)
+		})
+		t.Run(filepath.Base(dir)+"/backup", func(t *testing.T) {
+			s := newServed(t, keepForever...)
+			s.cli.OK("restore", filepath.Join(dir, "hub.backup"), "--data", s.data)
+			holdsTheFixture(t, s, dir)
+		})
+	}
+}
+
+func holdsTheFixture(t *testing.T, s *served, dir string) {
+	s.start()
+	c := s.admin()
+	awaitBucket(t, c)
+	clusters := get[events.HealthEvent](t, s.cli, "clusters").Items
+	equal(t, "clusters", names(clusters), "a.example b c d")
+	equal(t, "label", clusters[0].Labels["region"], "eu")
+	equal(t, "Ready of b", clusters[1].Condition(events.ConditionReady).Status, events.False)
+	equal(t, "Maintenance of b", clusters[1].Condition(events.ConditionMaintenance).Status, events.True)
+	equal(t, "policy", get[events.Policy](t, s.cli, "policies").Items[0].Name, "patient")
+	contains(t, s.cli.OK("get", "endpoints"), "2001:db8::7")
+	contains(t, s.cli.OK("history", "b", "--since", "36500d"), "ClusterNotReady") // which only SQL still holds
+
+	s.cli.Input(`{"type":"probe","cluster":"b","status":"True"}`).OK("publish", "-f", "-", "--creds", filepath.Join(dir, "b.creds"))
+	harness.AwaitCondition(t, c, "b", events.ConditionReady, events.True)
+	fails(t, s.cli.Input(`{"type":"probe","cluster":"c","status":"True"}`).Run("publish", "-f", "-", "--creds", filepath.Join(dir, "revoked.creds")), 1)
+	s.cli.OK("rebuild", "kv")
+	equal(t, "objects after a rebuild", len(get[events.ObjectEvent](t, s.cli, "objects").Items), 1)
+	harness.Verify(t, c)
+}

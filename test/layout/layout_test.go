@@ -1,0 +1,152 @@
+// Package layout holds the repository to the shape that docs/architecture.md describes.
+package layout
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	root   = "../.."
+	module = "github.com/fleetstream/fleetstream/"
+)
+
+// layers lists the packages from the bottom up. Tests aside, a package imports only from lower layers.
+var layers = []string{
+	"events schemas internal/version internal/when",
+	"processors/readiness processors/mutation processors/conditions processors/summary processors/endpoints processors/internal/agenda",
+	"processors/internal/*",
+	"processors",
+	// Up to here, nothing reads a clock, opens anything or starts a goroutine.
+	"internal/streams internal/auth internal/outbox internal/kube internal/sim internal/availability internal/rollout internal/gate/parcel",
+	"internal/archive internal/control internal/auth/roster internal/input internal/whatif",
+	"internal/state internal/replay internal/backup internal/doctor",
+	"events/client internal/broker internal/gate internal/engine",
+	"internal/agent projections",
+	"projections/kv internal/projections/sqlstore internal/projections/live",
+	"internal/projections/alerts",
+	"internal/projections/metrics internal/api",
+	"internal/web",
+	"internal/hub",
+	"cmd/* test/harness",
+	"test/* deploy/*",
+}
+
+const pureLayers = 4
+
+func layerOf(t *testing.T, pkg string) int {
+	for i, layer := range layers {
+		for pattern := range strings.FieldsSeq(layer) {
+			if matched, _ := path.Match(pattern, pkg); matched {
+				return i
+			}
+		}
+	}
+	t.Fatalf("%s has no layer; give it one here and in docs/architecture.md", pkg)
+	return 0
+}
+
+func goList(t *testing.T, args ...string) []string {
+	cmd := exec.Command("go", append([]string{"list"}, args...)...)
+	cmd.Dir, cmd.Stderr = root, os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		pkg := strings.TrimPrefix(paths[0], module)
+		layer := layerOf(t, pkg)
+		for _, imported := range paths[1:] {
+			if own, ok := strings.CutPrefix(imported, module); ok && layerOf(t, own) >= layer {
+				t.Errorf("%s imports %s, which is not below it", pkg, own)
+			}
+		}
+	}
+}
+
+func TestTheFoldIsPure(t *testing.T) {
+	impure := regexp.MustCompile(`^"(os|os/.*|net|net/http|syscall|math/rand.*|crypto/rand|hash/maphash)"`)
+	clock := []string{"Now", "Since", "Until", "After", "AfterFunc", "Sleep", "Tick", "NewTimer", "NewTicker", "Local"}
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .GoFiles " "}}`, "./events", "./processors/...") {
+		names := strings.Fields(line)
+		pkg := strings.TrimPrefix(names[0], module)
+		if layerOf(t, pkg) >= pureLayers {
+			t.Errorf("%s is not in a pure layer", pkg)
+		}
+		for _, name := range names[1:] {
+			files := token.NewFileSet()
+			file, err := parser.ParseFile(files, filepath.Join(root, pkg, name), nil, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for node := range ast.Preorder(file) {
+				var bad bool
+				switch n := node.(type) {
+				case *ast.GoStmt:
+					bad = true
+				case *ast.ImportSpec:
+					bad = impure.MatchString(n.Path.Value)
+				case *ast.SelectorExpr:
+					from, ok := n.X.(*ast.Ident)
+					bad = ok && (from.Name == "time" || from.Name == "metav1") && slices.Contains(clock, n.Sel.Name)
+				}
+				if bad {
+					t.Errorf("%s is not pure", files.Position(node.Pos()))
+				}
+			}
+		}
+	}
+}
+
+func TestTheAgentHoldsNoServerAndNoSQL(t *testing.T) {
+	heavy := regexp.MustCompile(`nats-server|sqlite|pgx|^database/sql$`)
+	for _, pkg := range goList(t, "-deps", "./cmd/fleetstream-agent") {
+		if heavy.MatchString(pkg) {
+			t.Errorf("the agent links %s", pkg)
+		}
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	readme := filepath.Join(root, "README.md")
+	var indexed []string
+	for _, page := range append(pages, readme) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), match[1])
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s: %v", page, match[1], err)
+			}
+			if page == readme {
+				indexed = append(indexed, target)
+			}
+		}
+	}
+	for _, page := range pages {
+		if !slices.Contains(indexed, page) {
+			t.Errorf("the README does not list %s", page)
+		}
+	}
+}
