@@ -2,14 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -51,28 +46,6 @@ func TestFlagsWinOverTheEnvironment(t *testing.T) {
 	must(t, o.readWatch())
 	if o.Cluster != "b" || o.Interval != 5*time.Second || o.OutboxSize != 1<<20 || !o.Requests || fmt.Sprint(o.Watch) != "[deployments helmrelease]" {
 		t.Errorf("got %+v", o)
-	}
-}
-
-func TestCredentialsNameTheCluster(t *testing.T) {
-	account, err := nkeys.CreateAccount()
-	must(t, err)
-	user, err := nkeys.CreateUser()
-	must(t, err)
-	public, _ := user.PublicKey()
-	seed, _ := user.Seed()
-	claims := jwt.NewUserClaims(public)
-	claims.Name = "shop-12"
-	token, err := claims.Encode(account)
-	must(t, err)
-	creds, err := jwt.FormatUserConfig(token, seed)
-	must(t, err)
-
-	var o options
-	o.Hub.Creds = filepath.Join(t.TempDir(), "site.creds")
-	must(t, os.WriteFile(o.Hub.Creds, []byte("\uFEFF"+strings.ReplaceAll(string(creds), "\n", "\r\n")), 0o600))
-	if must(t, o.readCluster()); o.Cluster != "shop-12" {
-		t.Errorf("the cluster is %q", o.Cluster)
 	}
 }
 

@@ -1,17 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/agent"
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/outbox"
 )
 
@@ -53,7 +53,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.Hub.URL, "nats", nats.DefaultURL, "the hub's `URL`: nats://, tls://, ws:// or wss://")
 	f.StringVar(&o.Hub.Creds, "creds", "", "credentials `file`, from fleetstream enroll")
 	f.StringVar(&o.Hub.CA, "ca", "", "`file` of the certificates that sign the hub's (default: the system's)")
-	f.StringVar(&o.Hub.Shard, "shard", events.DefaultShard, "`name` of the shard that the cluster lives in")
+	f.StringVar(&o.Hub.Shard, "shard", "", "`name` of the shard that the cluster lives in (default: the one in --creds, or main)")
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
 	f.StringVar(&o.Data, "data", "/var/lib/fleetstream-agent", "`folder` of the outbox")
 	f.StringVar(&o.size, "outbox-size", "64MiB", "greatest `size` of the outbox")
@@ -111,9 +111,6 @@ func (o *options) checkValues() error {
 	if o.Data == "" {
 		return misusef("--data must name a folder")
 	}
-	if err := events.ValidateShardName(o.Hub.Shard); err != nil {
-		return misusef("--%w", err)
-	}
 	return nil
 }
 
@@ -129,35 +126,31 @@ func (o *options) readWatch() error {
 	return nil
 }
 
-func (o *options) readCluster() (err error) {
-	if o.Cluster == "" && o.Hub.Creds != "" {
-		if o.Cluster, err = credentialsName(o.Hub.Creds); err != nil {
-			return fmt.Errorf("read the cluster's name from %s: %w", o.Hub.Creds, err)
+// readCluster refuses credentials that do not fit the flags: the hub would refuse every entry,
+// and the outbox would set them all aside.
+func (o *options) readCluster() error {
+	var holder auth.Identity
+	if o.Hub.Creds != "" {
+		creds, err := auth.ReadCredentials(o.Hub.Creds)
+		if err != nil {
+			return err
 		}
+		holder = auth.Claimed(creds.JWT)
+	}
+	if o.Cluster == "" && holder.Role == auth.Site {
+		o.Cluster = holder.Name
 	}
 	if o.Cluster == "" {
-		return misusef("--cluster is required, unless --creds names the cluster")
+		return misusef("--cluster is required, unless --creds is a site's")
 	}
-	if err := events.ValidateClusterName(o.Cluster); err != nil {
+	o.Hub.Shard = cmp.Or(o.Hub.Shard, holder.Shard, events.DefaultShard)
+	if err := cmp.Or(events.ValidateClusterName(o.Cluster), events.ValidateShardName(o.Hub.Shard)); err != nil {
 		return misusef("--%w", err)
 	}
+	if err := holder.MayReport(o.Hub.Shard, o.Cluster); err != nil {
+		return misusef("--creds: %w", err)
+	}
 	return nil
-}
-
-func credentialsName(path string) (string, error) {
-	contents, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	token, err := jwt.ParseDecoratedJWT(contents)
-	if err != nil {
-		return "", err
-	}
-	claims, err := jwt.DecodeUserClaims(token)
-	if err != nil {
-		return "", errors.New("it is not a NATS credentials file")
-	}
-	return claims.Name, nil
 }
 
 func (o *options) readKubeconfig() (err error) {

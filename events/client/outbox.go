@@ -43,6 +43,9 @@ func (c *Client) OpenOutbox(cfg OutboxConfig) (*Outbox, error) {
 	if err := events.ValidateClusterName(cfg.Cluster); err != nil {
 		return nil, err
 	}
+	if err := c.holder.MayReport(c.shard.Name, cfg.Cluster); err != nil {
+		return nil, err // every entry would be set aside
+	}
 	box, err := outbox.Open(outbox.Config{Dir: cfg.Dir, MaxBytes: cfg.MaxBytes, Interval: cfg.ProbeInterval, Log: cfg.Log})
 	if err != nil {
 		return nil, err

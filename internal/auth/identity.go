@@ -82,3 +82,8 @@ func (id Identity) MayPublish(shard string, e events.Entry) error {
 	}
 	return nil
 }
+
+// MayReport returns why the holder can never report on a cluster, or nil.
+func (id Identity) MayReport(shard, cluster string) error {
+	return id.MayPublish(shard, events.Entry{Cluster: cluster, Payload: &events.Probe{}})
+}

@@ -3,7 +3,6 @@ package agent_test
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,7 +27,10 @@ const cluster = "shop-12"
 
 func startAgent(t testing.TB, args ...string) *harness.Process {
 	t.Helper()
-	return harness.Start(t, exec.Command(harness.Binary(t, "fleetstream-agent"), append([]string{"--cluster", cluster}, args...)...))
+	if !slices.Contains(args, "--creds") {
+		args = append(args, "--cluster", cluster)
+	}
+	return harness.Start(t, exec.Command(harness.Binary(t, "fleetstream-agent"), args...))
 }
 
 func writeFile(t testing.TB, text string) string {
@@ -37,33 +40,25 @@ func writeFile(t testing.TB, text string) string {
 	return path
 }
 
-// tlsHub is a hub on a NATS server that takes TLS, both plain and under WebSocket.
+// tlsHub takes TLS, both plain and under WebSocket, and has the site enrolled in a shard of its own.
 type tlsHub struct {
-	client        *client.Client
-	address, wss  string
-	authorityFile string
+	client       *client.Client
+	address, wss string
+	creds        string
 }
 
 func startTLSHub(t testing.TB) tlsHub {
 	t.Helper()
+	const shard = "eu"
 	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	harness.Must(t, err)
-	pair, err := tls.X509KeyPair(chain, key)
-	harness.Must(t, err)
-	secure := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}
-	s, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: -1, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), TLSConfig: secure, TLSTimeout: 30,
-		Websocket: server.WebsocketOpts{Host: "127.0.0.1", Port: -1, TLSConfig: secure},
+	h := harness.StartHub(t, func(c *hub.Config) {
+		c.Shards, c.Security.Auth, c.Security.WebSocket = []string{shard}, true, "127.0.0.1:0"
+		c.Security.Cert, c.Security.Key, c.Security.CA = writeFile(t, string(chain)), writeFile(t, string(key)), writeFile(t, string(chain))
 	})
-	harness.Must(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(harness.Deadline) {
-		t.Fatal("NATS did not start")
-	}
-	cfg := client.Config{URL: s.ClientURL(), CA: writeFile(t, string(chain))}
-	harness.StartHub(t, func(c *hub.Config) { c.NATS, c.Streams.LogBytes, c.Streams.StatusBytes = cfg, 64<<20, 64<<20 })
-	return tlsHub{harness.Connect(t, cfg), s.Addr().String(), s.WebsocketURL(), cfg.CA}
+	admin, creds := filepath.Join(h.Config.Data, "admin.creds"), filepath.Join(t.TempDir(), "site.creds")
+	h.CLI().OK("enroll", cluster, "--shard", shard, "--creds", admin, "--out", creds)
+	return tlsHub{harness.Connect(t, client.Config{URL: h.NATSURL(), Creds: admin, Shard: shard}), h.Config.Listen, h.WebSocketURL(), creds}
 }
 
 func kubeconfigFor(t testing.TB, url string) string {
@@ -75,7 +70,7 @@ func TestAgentReportsADeadAPIServerOverWebSocket(t *testing.T) {
 	h, health := startTLSHub(t), harness.FreeAddress(t)
 	api := httptest.NewServer(http.NotFoundHandler())
 	api.Close()
-	args := []string{"--nats", h.wss, "--ca", h.authorityFile, "--kubeconfig", kubeconfigFor(t, api.URL), "--data", t.TempDir()}
+	args := []string{"--nats", h.wss, "--creds", h.creds, "--kubeconfig", kubeconfigFor(t, api.URL), "--data", t.TempDir()}
 	agent := startAgent(t, append(args, "--http", health, "--watch", "deployments", "--requests")...)
 
 	ready := harness.AwaitCondition(t, h.client, cluster, events.ConditionReady, events.False).Condition(events.ConditionReady)
@@ -91,6 +86,11 @@ func TestAgentReportsADeadAPIServerOverWebSocket(t *testing.T) {
 	}
 	if code := agent.Stop(); code != 0 {
 		t.Errorf("exit %d on SIGTERM", code)
+	}
+	for _, mismatch := range []string{"--cluster=other", "--shard=main"} {
+		if wrong := startAgent(t, append(args, mismatch)...); wrong.Wait() != 2 || !strings.Contains(wrong.Stderr.String(), "--creds") {
+			t.Errorf("%s: exit %d, %s", mismatch, wrong.Wait(), &wrong.Stderr)
+		}
 	}
 }
 

@@ -38,7 +38,7 @@ func BenchmarkFootprint(b *testing.B) {
 	k, kubeconfig := startSite(b)
 	k.Apply(hundredServices())
 	link := startMeter(b, h.address)
-	agent := harness.Start(b, exec.Command(binary, "--cluster", cluster, "--nats", "tls://"+link.address, "--ca", h.authorityFile,
+	agent := harness.Start(b, exec.Command(binary, "--cluster", cluster, "--nats", "tls://"+link.address, "--creds", h.creds,
 		"--kubeconfig", kubeconfig, "--data", b.TempDir(), "--watch", "deployments", "--requests"))
 	awaitState(b, h.client, true, "service s99 ready=3")
 	awaitState(b, h.client, true, "Deployment s99 Unknown/NoConditions@")
