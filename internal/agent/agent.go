@@ -117,13 +117,3 @@ func serveHealth(ctx context.Context, address string, alive func() bool) error {
 	}
 	return nil
 }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

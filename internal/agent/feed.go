@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
 // retries keep trying often enough that changes flow again soon after an API server's restart.
@@ -81,7 +82,7 @@ func (f *feed) run(ctx context.Context, client dynamic.ResourceInterface) {
 		if time.Since(began) > time.Minute {
 			pauses = retries
 		}
-		if !sleep(ctx, pauses.Step()) {
+		if streams.Sleep(ctx, pauses.Step()) != nil {
 			return
 		}
 	}

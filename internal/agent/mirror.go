@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
 const (
@@ -150,7 +151,7 @@ func (m *mirror) run(ctx context.Context) {
 				m.requestSync(scope)
 			}
 		case <-m.wake:
-			sleep(ctx, gather)
+			_ = streams.Sleep(ctx, gather) // the loop notices a context that has ended
 			for _, scope := range m.scopes() {
 				m.flush(ctx, scope)
 			}
@@ -188,7 +189,7 @@ func (m *mirror) mark(ctx context.Context, marker *events.Sync) {
 func (m *mirror) bear(ctx context.Context, err error) {
 	if err != nil {
 		m.trouble.raise("", err, "changes wait in memory until the outbox takes them")
-		sleep(ctx, time.Second)
+		_ = streams.Sleep(ctx, time.Second) // the loop notices a context that has ended
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/kube"
 	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
 // watcher keeps a feed running for each resource that is asked for and exists.
@@ -43,7 +44,7 @@ func (w *watcher) run(ctx context.Context) {
 			settled = settled && !f.notFound.Load()
 		}
 		settled = settled || w.discover(ctx)
-		if !sleep(ctx, min(max(w.cfg.Interval, time.Second), 30*time.Second)) {
+		if streams.Sleep(ctx, min(max(w.cfg.Interval, time.Second), 30*time.Second)) != nil {
 			break
 		}
 	}
