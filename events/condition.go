@@ -21,6 +21,12 @@ const (
 	ConditionDisrupted   = "Disrupted"
 )
 
+// NegativeConditions returns the types of objects' conditions and of checks for which True is bad.
+// A policy can name others for a kind.
+func NegativeConditions() []string {
+	return []string{"Stalled", "Degraded", "Failed", "ReplicaFailure", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
+}
+
 // The reasons that fleetstream itself gives.
 const (
 	ReasonReady         = "ClusterReady"

@@ -10,7 +10,7 @@ import (
 )
 
 // healthMerging is how Healthy merges the other conditions.
-var healthMerging = objects.Merging(append(objects.Negative(), events.ConditionFlapping))
+var healthMerging = objects.Merging(append(events.NegativeConditions(), events.ConditionFlapping))
 
 // settle ends every change to a cluster. It emits its health if that is new, and then the details,
 // so that a subscriber hears of a cluster before it hears of anything in it.

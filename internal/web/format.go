@@ -69,9 +69,7 @@ func tone(status events.Status) state {
 }
 
 // negative lists the conditions of a cluster that are good when False.
-var negative = []string{
-	events.ConditionFlapping, "Stalled", "Degraded", "Failed", "ReplicaFailure", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable",
-}
+var negative = append(events.NegativeConditions(), events.ConditionFlapping)
 
 // conditionTone is tone for a cluster's conditions.
 func conditionTone(c events.Condition) state {

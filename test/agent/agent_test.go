@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
@@ -50,11 +49,9 @@ type tlsHub struct {
 func startTLSHub(t testing.TB) tlsHub {
 	t.Helper()
 	const shard = "eu"
-	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	harness.Must(t, err)
 	h := harness.StartHub(t, func(c *hub.Config) {
 		c.Shards, c.Security.Auth, c.Security.WebSocket = []string{shard}, true, "127.0.0.1:0"
-		c.Security.Cert, c.Security.Key, c.Security.CA = writeFile(t, string(chain)), writeFile(t, string(key)), writeFile(t, string(chain))
+		c.Security.Cert, c.Security.Key, c.Security.CA = harness.Certificate(t)
 	})
 	admin, creds := filepath.Join(h.Config.Data, "admin.creds"), filepath.Join(t.TempDir(), "site.creds")
 	h.CLI().OK("enroll", cluster, "--shard", shard, "--creds", admin, "--out", creds)

@@ -81,23 +81,12 @@ func TestInsecure(t *testing.T) {
 }
 
 func TestUsersOwnCertificate(t *testing.T) {
-	dir := t.TempDir()
-	theirs, err := auth.OpenKeys(dir)
-	harness.Must(t, err)
-	config, err := theirs.CA.ServerTLS([]string{"127.0.0.1"})
-	harness.Must(t, err)
-	pair, err := config.GetCertificate(nil)
-	harness.Must(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	harness.Must(t, err)
-	f := startFleet(t, withAuth, func(c *hub.Config) {
-		c.Security.Cert = writeFile(t, "tls.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})))
-		c.Security.Key = writeFile(t, "tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-		c.Security.CA = filepath.Join(dir, auth.KeysDir, "ca.key") // it holds the certificate too
-	})
+	cert, key, ca := harness.Certificate(t)
+	f := startFleet(t, withAuth, func(c *hub.Config) { c.Security.Cert, c.Security.Key, c.Security.CA = cert, key, ca })
+	theirs, _ := pem.Decode([]byte(readFile(t, cert)))
 	creds := f.enroll("shop")
 	state, err := f.connect(creds).JetStream().Conn().TLSConnectionState()
-	if err != nil || string(state.PeerCertificates[0].Raw) != string(pair.Certificate[0]) || strings.Contains(readFile(t, creds), "PRIVATE KEY") {
+	if err != nil || string(state.PeerCertificates[0].Raw) != string(theirs.Bytes) || strings.Contains(readFile(t, creds), "PRIVATE KEY") {
 		t.Errorf("the hub serves another certificate, or gave away a key (error: %v)", err)
 	}
 }

@@ -45,8 +45,8 @@ func startHub(t *testing.T, flags ...string) *hub {
 	h.args = append([]string{"serve", "--data", h.data, "--listen", listen, "--http", address, "--pprof"}, flags...)
 	cfg := client.Config{URL: h.nats}
 	if slices.Contains(flags, "--auth") {
-		// Listening on every address is what turns on the generated TLS. It is dialled on loopback alone.
-		h.args = append(h.args, "--listen", strings.Replace(listen, "127.0.0.1", "0.0.0.0", 1))
+		cert, key, ca := harness.Certificate(t)
+		h.args = append(h.args, "--tls-cert", cert, "--tls-key", key, "--ca", ca)
 		cfg.Creds = filepath.Join(h.data, "admin.creds")
 		h.cli.Env = append(h.cli.Env, "FLEETSTREAM_CREDS="+cfg.Creds)
 	}

@@ -10,11 +10,6 @@ import (
 	"github.com/fleetstream/fleetstream/processors/summary"
 )
 
-// Negative returns the condition types for which True is bad, unless a policy says otherwise.
-func Negative() []string {
-	return []string{"Stalled", "Degraded", "Failed", "ReplicaFailure", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
-}
-
 // Merging returns the options with which the fold merges any conditions.
 func Merging(negative []string) summary.Options {
 	return summary.Options{NegativePolarity: negative, UnknownAboveHealthy: true, StableTies: true}
@@ -48,7 +43,7 @@ func clean(reported []events.ObjectCondition) []events.ObjectCondition {
 }
 
 func (o *Object) judge(policy *events.KindPolicy) Verdict {
-	negative := Negative()
+	negative := events.NegativeConditions()
 	if policy.Negative != nil {
 		// A verdict has no type, and must not be taken for a negative one.
 		negative = slices.DeleteFunc(slices.Clone(policy.Negative), func(t string) bool { return t == "" })
