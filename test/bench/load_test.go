@@ -42,11 +42,11 @@ func TestSteady(t *testing.T) {
 	for _, clusters := range []int{*clustersFlag / 100, *clustersFlag / 10, *clustersFlag} {
 		t.Run(fmt.Sprint(clusters), func(t *testing.T) {
 			h, p := startFleet(t, clusters, 0)
-			p.steady(probeRate, 5*time.Second)
+			p.steady(5*time.Second)
 			h.profile("steady", window)
-			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(probeRate, window) }, h.PID())
+			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(window) }, h.PID())
 			if clusters == *clustersFlag {
-				p.steady(probeRate, 2*time.Minute) // the server keeps an index of each block for this long
+				p.steady(2*time.Minute) // the server keeps an index of each block for this long
 			}
 			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
 			h.saveProfile("heap", "heap")
@@ -95,7 +95,7 @@ func TestRate(t *testing.T) {
 func TestLatency(t *testing.T) {
 	h, p := startFleet(t, *clustersFlag, 0, "--log-size", "256MiB")
 	report := func(measure string, length time.Duration) {
-		all := h.latencies(func() { p.steady(probeRate, length) })
+		all := h.latencies(func() { p.steady(length) })
 		under(measure, figure{all[len(all)*99/100], fmt.Sprintf("p99 %.1f ms (median %.1f, most %.0f)", all[len(all)*99/100], all[len(all)/2], all[len(all)-1])}, figure{50, "50 ms"})
 	}
 	report("Probe to subscriber at 10,000/s", 10*time.Second)
@@ -172,7 +172,7 @@ func TestThreeReplicas(t *testing.T) {
 	servers := harness.StartNATS(t, 3, `sync_interval: "1s"`)
 	h, p := startFleet(t, *clustersFlag, changeShare, "--nats", harness.URLs(servers), "--replicas", "3")
 	var sent int
-	cost := cpuEach(t, func() int { sent = p.steady(probeRate, window); h.settle(); return sent }, h.PID(), servers[0].PID(), servers[1].PID(), servers[2].PID())
+	cost := cpuEach(t, func() int { sent = p.steady(window); h.settle(); return sent }, h.PID(), servers[0].PID(), servers[1].PID(), servers[2].PID())
 	note("Three replicas: CPU of the hub and all servers for a probe", fmt.Sprintf("%.0f µs at %.0f/s", cost, float64(sent)/window.Seconds()))
 	atLeast("Three replicas: highest rate held", figuref("%.0f/s", perSecond(n, func() { p.flood(n); h.settle() })), bare, 0.7)
 }

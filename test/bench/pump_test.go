@@ -65,20 +65,15 @@ func (p *pump) flood(n int) {
 	p.drain()
 }
 
-// steady sends at a rate for a time, and returns how many it sent.
-func (p *pump) steady(rate int, length time.Duration) int {
+// steady sends at probeRate for a time, catching up each millisecond, and returns how many it sent.
+func (p *pump) steady(length time.Duration) (sent int) {
 	defer p.drain()
-	return pace(rate, length, func(int) { p.send() })
-}
-
-// pace calls do at a rate for a time, catching up each millisecond, and returns how often it did.
-func pace(rate int, length time.Duration, do func(i int)) (done int) {
 	for began := time.Now(); time.Since(began) < length; time.Sleep(time.Millisecond) {
-		for due := int(time.Since(began).Seconds() * float64(rate)); done < due && time.Since(began) < length; done++ {
-			do(done)
+		for due := int(time.Since(began).Seconds() * probeRate); sent < due && time.Since(began) < length; sent++ {
+			p.send()
 		}
 	}
-	return done
+	return sent
 }
 
 // perSecond returns the rate at which work does n things.
