@@ -46,7 +46,7 @@ func (c *Client) OpenOutbox(cfg OutboxConfig) (*Outbox, error) {
 	if err := c.holder.MayReport(c.shard.Name, cfg.Cluster); err != nil {
 		return nil, err // every entry would be set aside
 	}
-	box, err := outbox.Open(outbox.Config{Dir: cfg.Dir, MaxBytes: cfg.MaxBytes, Interval: cfg.ProbeInterval, Log: cfg.Log})
+	box, err := outbox.Open(outbox.Config{Dir: cfg.Dir, Cluster: cfg.Cluster, MaxBytes: cfg.MaxBytes, Interval: cfg.ProbeInterval, Log: cfg.Log})
 	if err != nil {
 		return nil, err
 	}

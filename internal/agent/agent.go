@@ -40,7 +40,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	box, err := outbox.Open(outbox.Config{Dir: cfg.Data, MaxBytes: cfg.OutboxSize, Interval: cfg.Interval, Log: cfg.Log})
+	box, err := outbox.Open(outbox.Config{Dir: cfg.Data, Cluster: cfg.Cluster, MaxBytes: cfg.OutboxSize, Interval: cfg.Interval, Log: cfg.Log})
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (f *feed) run(ctx context.Context, client dynamic.ResourceInterface) {
 	for {
 		began := time.Now()
 		reflector := cache.NewReflectorWithOptions(source{f, client}.listWatch(), &item{}, f,
-			cache.ReflectorOptions{Name: f.resource.Resource, Backoff: new(retries)})
+			cache.ReflectorOptions{Name: f.resource.Resource, TypeDescription: f.resource.Resource, Backoff: new(retries)})
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
 			f.fail(err)
 		}

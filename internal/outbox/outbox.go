@@ -38,7 +38,9 @@ var (
 
 // Config describes an outbox. Only Dir is required.
 type Config struct {
-	Dir      string
+	Dir string
+	// Cluster is whose entries these are. A folder in which another cluster's wait is refused.
+	Cluster  string
 	MaxBytes int64
 	// Interval is how often probes are added. It tells a break in probing from a steady run.
 	Interval time.Duration

@@ -17,7 +17,7 @@ const formatVersion = 1
 
 // The file's layout. Places and sequences are big-endian, so that buckets are in their order.
 var (
-	metaBucket   = []byte("meta")   // version, source; its bbolt sequence is the ceiling
+	metaBucket   = []byte("meta")   // version, source, cluster; its bbolt sequence is the ceiling
 	queueBucket  = []byte("queue")  // place: entry type, a space, the msgpack payload
 	flightBucket = []byte("flight") // place: sequence, for entries at the queue's head that were sent
 	probesBucket = []byte("probes") // place: a run, in JSON
@@ -25,6 +25,7 @@ var (
 
 	versionKey = []byte("version")
 	sourceKey  = []byte("source")
+	clusterKey = []byte("cluster")
 )
 
 // reservation is how many sequences one write to the disk sets aside. A restart skips the rest.
@@ -43,7 +44,13 @@ func (o *Outbox) load(tx *bbolt.Tx) error {
 		return fmt.Errorf("it has format %q, and this release reads format %d: use the release that wrote it, or a newer one", version, formatVersion)
 	}
 	o.source, o.seq, o.ceiling = string(meta.Get(sourceKey)), meta.Sequence(), meta.Sequence()
-	return errors.Join(o.loadQueue(tx), o.probes.load(tx))
+	if err := errors.Join(o.loadQueue(tx), o.probes.load(tx)); err != nil {
+		return err
+	}
+	if owner := string(meta.Get(clusterKey)); owner != "" && owner != o.cfg.Cluster && o.Len() > 0 {
+		return fmt.Errorf("entries of cluster %q wait in it, and this is %q: check the name and the credentials, or delete the folder", owner, o.cfg.Cluster)
+	}
+	return meta.Put(clusterKey, []byte(o.cfg.Cluster))
 }
 
 func create(tx *bbolt.Tx) error {

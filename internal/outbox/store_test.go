@@ -29,6 +29,21 @@ func TestAFolderServesOneProcess(t *testing.T) {
 	}
 }
 
+func TestEntriesAreNotSentAsAnotherClusters(t *testing.T) {
+	dir := t.TempDir()
+	for _, cluster := range []string{"empty", "a"} {
+		box, err := Open(Config{Dir: dir, Cluster: cluster})
+		must(t, err)
+		if cluster == "a" {
+			_, err = box.Add(&events.Probe{Status: events.False})
+		}
+		must(t, errors.Join(err, box.Close()))
+	}
+	if _, err := Open(Config{Dir: dir, Cluster: "b"}); err == nil || !strings.Contains(err.Error(), `cluster "a"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestANewerFormatIsRefused(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		must(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }))
