@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -119,6 +121,8 @@ func openSecurity(cfg Config) (*security, error) {
 		}
 	} else if cfg.Security.Insecure {
 		cfg.Log.Warn().Msg("--insecure: whoever reaches this hub can read and change everything")
+	} else if _, err := os.Stat(filepath.Join(cfg.Data, auth.KeysDir)); err == nil {
+		cfg.Log.Warn().Msg("the data folder holds keys, but --auth is off: enrolled sites cannot deliver")
 	}
 	if err := s.openTLS(); err != nil || s.keys == nil {
 		return s, err

@@ -4,6 +4,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/broker"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
 // Hub is one fleetstream server.
@@ -76,7 +78,7 @@ func (h *Hub) connect() (err error) {
 	if h.natsURL = h.cfg.NATS.URL; h.cfg.embedded() {
 		cfg := broker.Config{Dir: filepath.Join(h.cfg.Data, brokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log}
 		if h.broker, err = broker.Start(h.security.secure(cfg)); err != nil {
-			return err
+			return fmt.Errorf("%w (see --listen and --data)", err)
 		}
 		h.onClose(h.broker.Stop)
 		h.natsURL = h.broker.URL()
@@ -85,15 +87,24 @@ func (h *Hub) connect() (err error) {
 	return err
 }
 
+var errRefused = errors.New("the NATS server refuses this hub: give --creds, or if it was set up by nats-setup, give --auth and copy auth/ from that data folder")
+
 // dial returns a connection that closes with the hub.
 func (h *Hub) dial(name string) (*client.Client, error) {
 	// Frequent pings find a server that has frozen in time to move to another.
 	target, options := h.cfg.NATS, []nats.Option{nats.Name(name), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3)}
-	target.Wait, target.Creds = true, cmp.Or(target.Creds, h.security.adminFile)
+	target.Creds = cmp.Or(target.Creds, h.security.adminFile)
 	if h.cfg.embedded() {
 		target, options = client.Config{}, append(options, h.broker.InProcess())
 	}
 	conn, err := client.Connect(target, options...)
+	if errors.Is(err, client.ErrUnauthorized) {
+		return nil, errRefused
+	}
+	if err != nil && !h.cfg.embedded() { // a server that is away is waited for
+		target.Wait = true
+		conn, err = client.Connect(target, options...)
+	}
 	if err == nil {
 		h.onClose(conn.Close)
 	}
@@ -114,9 +125,23 @@ func (h *Hub) NATSURL() string { return h.natsURL }
 // HTTPURL returns the address of the hub's web server.
 func (h *Hub) HTTPURL() string { return h.security.httpScheme() + "://" + h.listener.Addr().String() }
 
+// noteUnserved warns of shards on the embedded server that --shard leaves out.
+func (h *Hub) noteUnserved(ctx context.Context) {
+	if !h.cfg.embedded() {
+		return // other hubs may serve them
+	}
+	names, _ := streams.Shards(ctx, h.conn.JetStream()) // a new folder has none
+	for _, name := range names {
+		if !slices.Contains(h.cfg.Shards, name) {
+			h.cfg.Log.Warn().Str("shard", name).Msg("the data folder holds a shard that --shard does not name, so its status stands still")
+		}
+	}
+}
+
 // Run serves until ctx ends, shuts down cleanly, and returns nil.
 func (h *Hub) Run(ctx context.Context) error {
 	defer h.close()
+	h.noteUnserved(ctx)
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
 	tasks.Go(func() error { return h.runGate(ctx) })

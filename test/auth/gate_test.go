@@ -119,7 +119,10 @@ func TestEveryHubServesTheGate(t *testing.T) {
 	creds, gone := f.enroll("shop"), f.enroll("gone")
 
 	stranger := f.Config
-	stranger.Data, stranger.HTTP, stranger.NATS.Creds = t.TempDir(), "127.0.0.1:0", f.adminCreds()
+	stranger.Data, stranger.HTTP = t.TempDir(), "127.0.0.1:0"
+	_, err := hub.Open(stranger)
+	wantText(t, fmt.Sprint(err), "the NATS server refuses this hub")
+	stranger.NATS.Creds = f.adminCreds()
 	opened, err := hub.Open(stranger)
 	harness.Must(t, err)
 	wantError(t, opened.Run(t.Context()), roster.ErrUnusable)
