@@ -114,7 +114,7 @@ func describe(err error) *FieldError {
 func expected(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[Duration]():
-		return `a duration with a unit, such as "30s" or "2h"`
+		return `a duration with a unit of ms, s, m or h, such as "30s" or "48h"`
 	case t == reflect.TypeFor[Time]():
 		return `an RFC 3339 time, such as "2026-01-01T00:00:00Z"`
 	case kind == reflect.String:

@@ -30,8 +30,8 @@ func (a *app) dial() (*client.Client, error) {
 	if a.conn != nil {
 		return a.conn, nil
 	}
-	if a.holder.Role == auth.Site && !a.publishing {
-		return nil, fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds or a reader's", a.holder.Name)
+	if err := a.checkRole(); err != nil {
+		return nil, err
 	}
 	cfg := a.nats
 	cfg.URL, cfg.Shard = cmp.Or(cfg.URL, defaultNATS), a.shards[0]
@@ -41,6 +41,19 @@ func (a *app) dial() (*client.Client, error) {
 	}
 	a.conn = conn
 	return conn, nil
+}
+
+// checkRole says at once, and plainly, what NATS or the hub would refuse.
+func (a *app) checkRole() error {
+	switch looks := a.command.GroupID == lookGroup; {
+	case a.holder.Role == auth.Site && looks:
+		return fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds or a reader's", a.holder.Name)
+	case a.holder.Role == auth.Site && a.command.Name() != "publish":
+		return fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds", a.holder.Name)
+	case a.holder.Role == auth.Reader && !looks:
+		return errors.New("a reader's credentials can only read status; this takes admin.creds")
+	}
+	return nil
 }
 
 func (a *app) disconnect() {
@@ -118,7 +131,9 @@ func advise(err error) error {
 		return fmt.Errorf("%w; start the hub with --tls-name for the name that you dial", err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("%w; give --creds a file that this hub issued, or give --ca", err)
-	case errors.Is(err, streams.ErrNoShard), errors.Is(err, control.ErrNoHub):
+	case errors.Is(err, control.ErrNoHub):
+		return fmt.Errorf("%w; a standby takes over within 10 s, or else check --shard and start a hub with 'fleetstream serve'", err)
+	case errors.Is(err, streams.ErrNoShard):
 		return fmt.Errorf("%w; check --shard, or start a hub with 'fleetstream serve'", err)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w; check that a hub runs on this NATS server, and --shard and --js-domain", err)

@@ -72,9 +72,8 @@ NAME.creds in the folder --out. If any row is bad, each such row is reported and
 	flags.BoolVar(&e.force, "force", false, "overwrite credentials files")
 	flags.BoolVar(&e.skipExisting, "skip-existing", false, "leave alone the sites whose credentials files exist")
 	_ = cmd.MarkFlagRequired("out") // the flag exists
-	cmd.MarkFlagsMutuallyExclusive("reader", "file")
-	cmd.MarkFlagsMutuallyExclusive("reader", "label")
-	cmd.MarkFlagsMutuallyExclusive("force", "skip-existing")
+	exclude(cmd, "reader", "file", "label")
+	exclude(cmd, "force", "skip-existing")
 	return cmd
 }
 

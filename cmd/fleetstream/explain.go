@@ -26,14 +26,15 @@ the settings in force, when the cluster was last heard, and what happens next an
 		Example: "  fleetstream explain shop-12",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := events.ValidateClusterName(args[0]); err != nil {
-				return misuse{err}
+			cluster, err := clusterArg(args)
+			if err != nil {
+				return err
 			}
 			hub, err := a.apiClient()
 			if err != nil {
 				return err
 			}
-			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Cluster: args[0]})
+			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Cluster: cluster})
 			if err != nil {
 				return err
 			}

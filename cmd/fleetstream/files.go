@@ -19,14 +19,21 @@ import (
 	"github.com/fleetstream/fleetstream/processors"
 )
 
+const maxWarnings = 100
+
 // files is the input of a command that takes -f.
 type files struct {
 	paths   []string
 	cluster string
 	// sender is whose credentials the entries will be sent with, if any.
 	sender auth.Identity
+	// folded says that the entries' times count.
+	folded bool
 	// bad counts the entries that were reported.
 	bad int
+	// latest is log time so far, and warned holds the warnings that were given: each comes once.
+	latest time.Time
+	warned map[string]bool
 }
 
 func (f *files) addFlags(cmd *cobra.Command) {
@@ -42,6 +49,7 @@ func (f *files) read(ctx context.Context, a *app) iter.Seq2[input.Item, error] {
 			return
 		}
 		reader := input.NewReader(input.Options{Shard: a.shards[0], Cluster: f.cluster, Now: time.Now().UTC()})
+		f.warned = map[string]bool{}
 		defer func() { a.noteSkipped(reader.Skipped()) }()
 		for _, path := range f.paths {
 			if !f.readOne(ctx, a, reader, path, yield) {
@@ -69,11 +77,31 @@ func (f *files) readOne(ctx context.Context, a *app, reader *input.Reader, path 
 			f.bad++
 			a.notef("%s:%d: %v", name, item.Line, item.Err)
 		}
+		if doubt := f.doubt(item); doubt != "" && !f.warned[doubt] && len(f.warned) < maxWarnings {
+			f.warned[doubt] = true
+			a.notef("%s:%d: warning: %s", name, item.Line, doubt)
+		}
 		if !yield(item, err) || err != nil {
 			return false
 		}
 	}
 	return true
+}
+
+// doubt returns why a good item may not do what its author meant, or "".
+func (f *files) doubt(item input.Item) string {
+	const slack = 15 * time.Second // a broker's stamps may step back a little
+	_, setsClock := item.Entry.Payload.(*events.Tick)
+	if at := item.Record.Time; at.After(f.latest) || setsClock && f.latest.Sub(at) > slack {
+		f.latest = at
+	}
+	switch {
+	case item.Entry.Payload == nil:
+		return ""
+	case f.folded && f.latest.Sub(item.Record.Time) > slack:
+		return "time goes back here, and such entries count as if they came at the latest time so far; sort the input by time"
+	}
+	return item.Doubt
 }
 
 // result is the error of a command that has gone through its files.

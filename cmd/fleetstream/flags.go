@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 
@@ -89,6 +90,11 @@ func addSelector(cmd *cobra.Command, selector *labels.Selector) {
 	*selector = labels.Everything()
 	parse := func(text string) (labels.Selector, error) { return labels.Parse(text) }
 	cmd.Flags().VarP(parsedFlag[labels.Selector]{selector, "SELECTOR", parse, labels.Selector.String}, "selector", "l", "only clusters with these labels, such as region=eu")
+}
+
+// addTypes adds --type.
+func addTypes(cmd *cobra.Command, types *[]events.EventType) {
+	cmd.Flags().Var(parsedFlag[[]events.EventType]{types, "TYPE,...", api.ParseTypes, func([]events.EventType) string { return "" }}, "type", "only events of these types")
 }
 
 // format is the value of -o.

@@ -51,13 +51,12 @@ NAME is that of a group, policy or window for those kinds, and of a cluster for 
 	}
 	flags := cmd.Flags()
 	addSelector(cmd, &q.selector)
-	flags.BoolVar(&q.notReady, "not-ready", false, "only clusters whose Ready is not True")
+	flags.BoolVar(&q.notReady, "not-ready", false, "only clusters whose Ready is not True, or objects whose verdict is not")
 	flags.StringVar(&q.by, "by", "", "count clusters for each value of `LABEL`")
 	flags.BoolVarP(&q.watch, "watch", "w", false, "go on, and print each change")
 	flags.Var(parsedFlag[netip.Addr]{&q.address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
 	flags.Var(timeFlag(&q.at), "at", "show the state at this time, such as 2h (ago), a date or RFC 3339")
-	cmd.MarkFlagsMutuallyExclusive("by", "watch")
-	cmd.MarkFlagsMutuallyExclusive("at", "watch")
+	exclude(cmd, "watch", "by", "at")
 	addAllShards(cmd, &q.allShards)
 	addOutput(cmd, &q.output, string(formatWide))
 	return cmd
@@ -71,6 +70,9 @@ func (q *query) complete(cmd *cobra.Command, args []string) error {
 	}
 	if len(args) > 1 {
 		q.name = args[1]
+	}
+	if _, err := clusterArg(args[1:]); err != nil && q.kind.named == "cluster" {
+		return err
 	}
 	for _, flag := range []string{"selector", "not-ready", "by", "address", "watch"} {
 		if cmd.Flags().Changed(flag) && !slices.Contains(q.kind.flags, flag) {
@@ -115,7 +117,7 @@ func (q query) current(ctx context.Context, c *client.Client) (events.Batch, err
 	if q.kind.event == events.TypeGroup {
 		return c.State(ctx, "", events.TypeGroup)
 	}
-	if q.name == "" && q.selector.Empty() && !q.notReady {
+	if q.name == "" && q.selector.Empty() && !q.notReadyClusters() {
 		return c.State(ctx, "", q.kind.event)
 	}
 	return c.State(ctx, q.name, q.kind.event, events.TypeHealth)
@@ -139,14 +141,17 @@ func (l *listing) add(q query, shard string, seq uint64, state []events.Event) {
 		}
 	}
 	for _, e := range state {
-		if pick, judged := picked[e.Head().Cluster]; (pick || !judged) && q.shows(e) {
+		if pick, judged := picked[e.Head().Cluster]; (pick || !judged) && q.shows(e) && !q.hides(e) {
 			l.Items = append(l.Items, item[events.Event]{shard, e})
 		}
 	}
 }
 
+// notReadyClusters reports whether --not-ready picks clusters. Objects have a verdict of their own.
+func (q query) notReadyClusters() bool { return q.notReady && q.kind.event != events.TypeObject }
+
 func (q query) picks(cluster *events.HealthEvent) bool {
-	return q.selector.Matches(labels.Set(cluster.Labels)) && (!q.notReady || cluster.Condition(events.ConditionReady).Status != events.True)
+	return q.selector.Matches(labels.Set(cluster.Labels)) && (!q.notReadyClusters() || cluster.Condition(events.ConditionReady).Status != events.True)
 }
 
 func (q query) shows(e events.Event) bool {
@@ -157,6 +162,12 @@ func (q query) shows(e events.Event) bool {
 		return slices.ContainsFunc(service.Added, q.hasAddress)
 	}
 	return true
+}
+
+// hides reports whether e is a ready object that --not-ready leaves out.
+func (q query) hides(e events.Event) bool {
+	object, ok := e.(*events.ObjectEvent)
+	return ok && q.notReady && (object.Deleted || object.Status == events.True)
 }
 
 func (q query) hasAddress(e events.Endpoint) bool {
@@ -172,13 +183,20 @@ func nameOf(e events.Event) string {
 
 func (a *app) printListing(q query, l listing) error {
 	if q.name != "" && !l.named {
-		return fmt.Errorf("%s %q not found", q.kind.named, q.name)
+		return a.notFound(q)
 	}
 	slices.SortStableFunc(l.Items, func(a, b item[events.Event]) int { return strings.Compare(sortKey(a.Value), sortKey(b.Value)) })
 	if q.by != "" {
 		return a.printCounts(q, l)
 	}
 	return printList(a, q, l.list, q.kind.headings, func(e events.Event) []string { return q.kind.row(q, e) })
+}
+
+func (a *app) notFound(q query) error {
+	if q.allShards {
+		return fmt.Errorf("%s %q not found", q.kind.named, q.name)
+	}
+	return fmt.Errorf("%s %q not found in shard %s", q.kind.named, q.name, strings.Join(a.shards, " or "))
 }
 
 func sortKey(e events.Event) string {

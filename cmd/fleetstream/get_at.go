@@ -21,7 +21,7 @@ func (a *app) getAt(ctx context.Context, q query) error {
 		if asked.Cluster = q.name; q.name == "" {
 			asked.Selector = q.selector
 		}
-		if q.kind.event != events.TypeHealth && (q.name != "" || q.notReady) {
+		if q.kind.event != events.TypeHealth && (q.name != "" || q.notReadyClusters()) {
 			kinds = append(kinds, events.TypeHealth)
 		}
 	}
@@ -48,6 +48,7 @@ func (a *app) getAt(ctx context.Context, q query) error {
 	for _, shard := range slices.Sorted(maps.Keys(first.Shards)) {
 		found.add(q, shardIn(first.Meta, shard), first.Shards[shard].Seq, state[shard])
 	}
+	a.noteBeyond(q.at, first.At)
 	q.at = first.At
 	return a.printListing(q, found)
 }

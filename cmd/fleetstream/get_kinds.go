@@ -135,7 +135,7 @@ func specRow(_ query, e *events.SpecEvent) []string {
 
 func groupRow(_ query, e *events.GroupEvent) []string {
 	return slices.Concat([]string{e.Group}, countCells(e.Clusters, e.Counts),
-		[]string{string(e.Condition(events.ConditionDisrupted).Status), e.Selector, e.Condition(events.ConditionHealthy).Message})
+		[]string{string(e.Condition(events.ConditionDisrupted).Status), orAll(e.Selector), e.Condition(events.ConditionHealthy).Message})
 }
 
 func countCells(clusters int, c events.GroupCounts) (cells []string) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,7 +22,7 @@ func getPolicies(ctx context.Context, a *app, q query, clients []*client.Client)
 		return d.String()
 	}
 	return getSettings(ctx, a, q, clients, control.GetPolicies, "NAME SELECTOR PRIORITY SUCCESS FAILURE SILENCE KINDS", func(p events.Policy) []string {
-		return []string{p.Name, p.Selector, fmt.Sprint(p.Priority), duration(p.SuccessThreshold), duration(p.FailureThreshold), duration(p.SilenceLimit),
+		return []string{p.Name, orAll(p.Selector), fmt.Sprint(p.Priority), duration(p.SuccessThreshold), duration(p.FailureThreshold), duration(p.SilenceLimit),
 			strings.Join(slices.Sorted(maps.Keys(p.Kinds)), ",")}
 	})
 }
@@ -30,7 +31,7 @@ func getWindows(ctx context.Context, a *app, q query, clients []*client.Client) 
 	return getSettings(ctx, a, q, clients, control.GetWindows, "NAME STATE CLUSTER SELECTOR START END REASON", func(w events.Maintenance) []string {
 		state, selector, start, end := "Open", "", "", ""
 		if w.Selector != nil {
-			selector = *w.Selector
+			selector = orAll(*w.Selector)
 		}
 		if w.Start != nil {
 			if start = stamp(w.Start.Time); w.Start.After(time.Now()) {
@@ -45,6 +46,9 @@ func getWindows(ctx context.Context, a *app, q query, clients []*client.Client) 
 		return []string{w.Name, state, w.Cluster, selector, start, end, w.Reason}
 	})
 }
+
+// orAll words a selector, since an empty cell would not say that it matches every cluster.
+func orAll(selector string) string { return cmp.Or(strings.TrimSpace(selector), "<all>") }
 
 // getSettings asks each shard's hub, since settings give no events. A row begins with the name.
 func getSettings[T any](ctx context.Context, a *app, q query, clients []*client.Client, call control.Call[control.None, []T], headings string, row func(T) []string) error {
@@ -67,7 +71,7 @@ func getSettings[T any](ctx context.Context, a *app, q query, clients []*client.
 		}
 	}
 	if q.name != "" && len(found.Items) == 0 {
-		return fmt.Errorf("%s %q not found", q.kind.named, q.name)
+		return a.notFound(q)
 	}
 	return printList(a, q, found, headings, row)
 }

@@ -16,7 +16,7 @@ import (
 // stateWatcher prints a row for everything that matches a query, and another whenever it changes.
 type stateWatcher struct {
 	q query
-	// picked holds the clusters that match, by shard and name.
+	// picked holds the clusters and objects that match, by shard and name.
 	picked map[string]bool
 	// widths only grow, so that later rows line up with earlier ones.
 	widths []int
@@ -43,7 +43,7 @@ func (a *app) watchState(ctx context.Context, q query, clients []*client.Client)
 	})
 }
 
-// filter also keeps the event by which a cluster stops matching, so that its last row is true.
+// filter also keeps the event by which a cluster or an object stops matching, so that its last row is true.
 func (w *stateWatcher) filter(shard string, batch events.Batch) (shown []events.Event) {
 	if batch.Reset {
 		// Health first, since it says which clusters match.
@@ -57,6 +57,13 @@ func (w *stateWatcher) filter(shard string, batch events.Batch) (shown []events.
 		if health, ok := e.(*events.HealthEvent); ok {
 			w.picked[key] = !health.Deleted && w.q.picks(health)
 			matches = matches || w.picked[key]
+		}
+		if _, ok := e.(*events.ObjectEvent); ok && w.q.notReady {
+			key, failing := shard+" "+sortKey(e), !w.q.hides(e)
+			matches = matches && (failing || w.picked[key])
+			if delete(w.picked, key); failing {
+				w.picked[key] = true
+			}
 		}
 		if matches && w.q.shows(e) {
 			shown = append(shown, e)

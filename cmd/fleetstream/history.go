@@ -25,10 +25,11 @@ A cluster's history has its health, objects, endpoint changes and backfill, and 
   fleetstream history shop-12 --type endpoints -o json
   fleetstream history -l region=eu --type health --since 2026-01-31T08:00 --until 2026-01-31T09:00`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if q.Shards = a.apiShards(allShards); len(args) > 0 {
-				q.Cluster = args[0]
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if q.Cluster, err = clusterArg(args); err != nil {
+				return err
 			}
+			q.Shards = a.apiShards(allShards)
 			if !q.To.IsZero() && q.To.Before(q.From) {
 				return misusef("--until is before --since")
 			}
@@ -38,7 +39,7 @@ A cluster's history has its health, objects, endpoint changes and backfill, and 
 	flags := cmd.Flags()
 	flags.Var(timeFlag(&q.From), "since", "start at this time (default 24h before the end)")
 	flags.Var(timeFlag(&q.To), "until", "stop at this time")
-	flags.Var(parsedFlag[[]events.EventType]{&q.Types, "TYPE,...", api.ParseTypes, func([]events.EventType) string { return "" }}, "type", "only events of these types")
+	addTypes(cmd, &q.Types)
 	addSelector(cmd, &q.Selector)
 	addAllShards(cmd, &allShards)
 	addOutput(cmd, &output)

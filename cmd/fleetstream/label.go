@@ -2,11 +2,11 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/control"
 )
 
@@ -22,25 +22,17 @@ func (a *app) labelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := events.Validate(&events.Register{Cluster: args[0], Labels: set}); err != nil {
+				return misuse{err}
+			}
 			c, err := a.client()
 			if err != nil {
 				return err
 			}
-			register, err := ask(cmd.Context(), c, control.GetRegistration, args[0])
-			if err != nil {
+			if _, err := ask(cmd.Context(), c, control.Relabel, control.RelabelRequest{Cluster: args[0], Set: set, Unset: unset}); err != nil {
 				return err
 			}
-			labels := map[string]string{}
-			maps.Copy(labels, register.Labels)
-			maps.Copy(labels, set)
-			for _, key := range unset {
-				delete(labels, key)
-			}
-			register.Labels = labels
-			if err := a.publish(cmd.Context(), &register); err != nil {
-				return err
-			}
-			_, err = fmt.Fprintf(a.stdout, "cluster %s labelled\n", register.Cluster)
+			_, err = fmt.Fprintf(a.stdout, "cluster %s labelled\n", args[0])
 			return err
 		},
 	}

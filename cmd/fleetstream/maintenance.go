@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,6 +54,7 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 			if err := a.publish(cmd.Context(), &window); err != nil {
 				return err
 			}
+			a.noteReach(cmd.Context(), window)
 			_, err := fmt.Fprintf(a.stdout, "maintenance %s added\n", printable(window.Name))
 			return err
 		},
@@ -65,9 +67,20 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 	flags.Var(durationFlag(&length), "for", "how long it lasts")
 	flags.StringVar(&window.Reason, "reason", "", "`TEXT` of the Maintenance condition")
 	cmd.MarkFlagsOneRequired("cluster", "selector")
-	cmd.MarkFlagsMutuallyExclusive("cluster", "selector")
-	cmd.MarkFlagsMutuallyExclusive("end", "for")
+	exclude(cmd, "cluster", "selector")
+	exclude(cmd, "end", "for")
 	return cmd
+}
+
+// noteReach points out a window that covers every cluster, or none: either may be a slip.
+func (a *app) noteReach(ctx context.Context, window events.Maintenance) {
+	if window.Selector == nil {
+		if _, err := ask(ctx, a.conn, control.GetRegistration, window.Cluster); err != nil {
+			a.notef("warning: %v", err)
+		}
+	} else if strings.TrimSpace(*window.Selector) == "" {
+		a.notef("warning: the selector is empty, so the window covers every cluster")
+	}
 }
 
 // futureFlag is a time in which a duration means "in", not "ago".

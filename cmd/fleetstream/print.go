@@ -37,6 +37,13 @@ func (a *app) notef(format string, args ...any) {
 	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
 }
 
+// noteBeyond says so if a time that was asked for lies well past the end of the data.
+func (a *app) noteBeyond(asked, end time.Time) {
+	if !end.IsZero() && asked.Sub(end) > time.Minute {
+		a.notef("the data ends at %s, before %s", stamp(end), stamp(asked))
+	}
+}
+
 // table lines up its rows as kubectl does, once it is flushed.
 type table struct{ *tabwriter.Writer }
 

@@ -47,7 +47,6 @@ The hub stamps each entry with its own time.`,
 
 // publisher connects, and fails at once if the shard does not exist, where publishing would retry.
 func (a *app) publisher(ctx context.Context) (*client.Client, error) {
-	a.publishing = true
 	c, err := a.client()
 	if err != nil || c.Site() != "" { // a site may not look at streams
 		return c, err

@@ -22,10 +22,12 @@ func (a *app) rebuildCommand() *cobra.Command {
 
 With no name, it rebuilds each projection that stores data: kv and sql. If sql holds history that
 the status stream no longer does, it says what would be lost, and drops nothing without --force.`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1), ValidArgs: []string{"kv", "sql"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				request.Projection = args[0]
+				if err := choiceFlag(&request.Projection, cmd.ValidArgs...).Set(args[0]); err != nil {
+					return misusef("the projection %w", err)
+				}
 			}
 			c, err := a.client()
 			if err != nil {

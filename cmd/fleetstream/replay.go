@@ -30,7 +30,7 @@ type replayer struct {
 }
 
 func (a *app) replayCommand() *cobra.Command {
-	r := &replayer{app: a}
+	r := &replayer{app: a, in: files{folded: true}}
 	var verify, diff bool
 	cmd := &cobra.Command{
 		Use:   "replay",
@@ -71,9 +71,7 @@ a fresh fold with the stored events, byte for byte.`,
 	flags.StringArrayVar(&r.policies.paths, "policy", nil, "`FILE` of policies, each in force throughout in place of the log's of its name (repeatable)")
 	flags.BoolVar(&diff, "diff", false, "compare with the settings that were in force, instead of printing events")
 	flags.BoolVar(&verify, "verify", false, "compare with the stored status stream")
-	for _, other := range []string{"file", "cluster", "since", "until", "policy", "diff", "success-threshold", "failure-threshold", "silence-limit"} {
-		cmd.MarkFlagsMutuallyExclusive("verify", other)
-	}
+	exclude(cmd, "verify", "file", "cluster", "since", "until", "policy", "diff", "success-threshold", "failure-threshold", "silence-limit")
 	addOutput(cmd, &r.output)
 	return cmd
 }
@@ -92,6 +90,9 @@ func (r *replayer) run(ctx context.Context) error {
 	bar.clear()
 	if err == nil && !r.until.IsZero() && !r.fold.Position().Time.After(r.until) {
 		r.print(r.fold.AdvanceTo(r.until))
+	}
+	if err == nil {
+		r.noteBeyond(r.since, r.fold.Position().Time)
 	}
 	if err == nil && r.comparison != nil {
 		err = r.printDiff()

@@ -24,7 +24,7 @@ func (r *replayer) readPolicies(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case item.Err != nil:
+		case item.Err != nil, item.Entry.Payload.EntryType() == events.EntryGroup: // groups often share the file, and change no Ready
 		case !ok:
 			return fmt.Errorf("--policy: line %d is a %s entry, not a policy", item.Line, item.Entry.Payload.EntryType())
 		default:
@@ -71,6 +71,9 @@ func (r *replayer) printDiff() error {
 		window.To = availability.Later(window.From, c.fold.Position().Time)
 	}
 	diff := whatif.Compare(&c.before, &c.after, window)
+	if len(diff.Clusters) == 0 && len(r.options.Policies) > 0 {
+		r.notef("nothing differs; check the selector and the priority, since the log's other policies may outrank yours")
+	}
 	if r.output == formatJSON {
 		return printJSON(r.stdout, diff)
 	}

@@ -15,6 +15,10 @@ func (a *app) verify(ctx context.Context, output format) error {
 	if err != nil {
 		return err
 	}
+	status, err := shardOf(c).Status().Open(ctx)
+	if err != nil {
+		return err
+	}
 	bar := a.newProgress("verifying", false)
 	epochs, err := replay.Verify(ctx, shardOf(c), bar.set)
 	bar.clear()
@@ -26,7 +30,7 @@ func (a *app) verify(ctx context.Context, output format) error {
 		return fmt.Errorf("the hub folds by rules %d and this command by rules %d; use the hub's release", present.Rules, processors.Rules)
 	}
 	if output == formatJSON {
-		err = printJSON(a.stdout, list[replay.Epoch]{Items: epochs})
+		err = printJSON(a.stdout, list[replay.Epoch]{Seq: status.State.LastSeq, Items: epochs})
 	} else {
 		a.printEpochs(epochs)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -31,7 +32,7 @@ type reporter struct {
 }
 
 func (a *app) reportCommand() *cobra.Command {
-	r := &reporter{app: a}
+	r := &reporter{app: a, in: files{folded: true}}
 	cmd := &cobra.Command{
 		Use:   "report [NAME]",
 		Short: "Add up each cluster's time up, down, cut off, unknown and in maintenance",
@@ -43,9 +44,9 @@ With -f it folds files, and needs no server.`,
   fleetstream report --from 2026-01-01 --to 2026-02-01 --by region -o csv
   fleetstream report -f log.jsonl -o json`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				r.query.Cluster = args[0]
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if r.query.Cluster, err = clusterArg(args); err != nil {
+				return err
 			}
 			return r.run(cmd.Context())
 		},
@@ -123,6 +124,7 @@ func (r *reporter) fromFiles(ctx context.Context) (report, error) {
 	if end := fold.Position().Time; q.To.IsZero() || end.Before(q.To.Truncate(time.Millisecond)) {
 		window.To = end
 	}
+	r.noteBeyond(q.From, fold.Position().Time)
 	window.To = availability.Later(window.From, window.To)
 	rows := availability.Report{By: q.By, Selector: q.Selector}
 	recorder.AddTo(&rows, window)
@@ -130,10 +132,10 @@ func (r *reporter) fromFiles(ctx context.Context) (report, error) {
 }
 
 func (r *reporter) print(result report) error {
-	if r.query.To.Sub(result.To) > time.Minute {
-		r.notef("the window ends at %s, where the data does", stamp(result.To))
-	}
+	r.noteBeyond(r.query.To, result.To)
 	switch {
+	case r.query.Cluster != "" && len(result.Items) == 0:
+		return fmt.Errorf("cluster %q not found from %s to %s", r.query.Cluster, stamp(result.From), stamp(result.To))
 	case r.output == formatJSON:
 		return printJSON(r.stdout, result)
 	case r.output == formatCSV:

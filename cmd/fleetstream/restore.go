@@ -38,6 +38,7 @@ subfolder, and deletes streams that are in the way.`,
 			if err != nil {
 				return err
 			}
+			a.notef("what came after the backup is gone: enroll and revoke again, and restart the agents, or their objects lag until their daily sync")
 			_, err = fmt.Fprintf(a.stdout, "restored %s\n", describeBackup(from.Manifest))
 			return err
 		},

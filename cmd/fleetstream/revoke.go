@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -22,14 +21,7 @@ The cluster stays in the fleet, and falls silent. 'enroll' gives it new credenti
 		Example: "  fleetstream revoke shop-12\n  fleetstream revoke --reader dashboard",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if _, err := a.client(); err != nil {
-				return err
-			}
-			var failed []error
-			for _, name := range names {
-				failed = append(failed, a.revoke(cmd.Context(), name, reader))
-			}
-			return errors.Join(failed...)
+			return a.forEach(cmd.Context(), names, func(ctx context.Context, name string) error { return a.revoke(ctx, name, reader) })
 		},
 	}
 	cmd.Flags().BoolVar(&reader, "reader", false, "revoke the reader of this name, even if there is such a site")

@@ -15,6 +15,9 @@ import (
 	"github.com/fleetstream/fleetstream/internal/version"
 )
 
+// lookGroup holds the commands that read current status.
+const lookGroup = "Look"
+
 // app holds what all commands share.
 type app struct {
 	stdin          io.Reader
@@ -27,9 +30,9 @@ type app struct {
 	// started says that the command line was understood, so that an error is a failure and no misuse.
 	started bool
 	conn    *client.Client
-	// holder is whose credentials --creds names, and publishing that a site's will do.
-	holder     auth.Identity
-	publishing bool
+	// holder is whose credentials --creds names, and command what is being run.
+	holder  auth.Identity
+	command *cobra.Command
 }
 
 func (a *app) root() *cobra.Command {
@@ -41,7 +44,7 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			// Cobra checks these two only after this hook.
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.checkShards())
-			a.started = err == nil
+			a.started, a.command = err == nil, cmd
 			a.adoptSite(cmd)
 			return err
 		},
@@ -75,7 +78,7 @@ func (a *app) root() *cobra.Command {
 		a.serveCommand(),
 		a.simulateCommand(),
 	)
-	group("Look",
+	group(lookGroup,
 		a.getCommand(),
 		a.explainCommand(),
 		a.watchCommand(),
@@ -104,6 +107,7 @@ func (a *app) root() *cobra.Command {
 		a.backupCommand(),
 		a.restoreCommand(),
 	)
+	showUsage(root)
 	return root
 }
 

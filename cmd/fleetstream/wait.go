@@ -51,8 +51,8 @@ It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
 			if revision == "" && cmd.Flags().Changed("revision") {
 				return misusef("--revision is empty") // as from a variable that is not set
 			}
-			if len(args) > 0 {
-				w.gate.Cluster = args[0]
+			if w.gate.Cluster, err = clusterArg(args); err != nil {
+				return err
 			}
 			return w.run(cmd.Context())
 		},

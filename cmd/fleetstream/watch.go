@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -14,13 +15,18 @@ import (
 func (a *app) watchCommand() *cobra.Command {
 	var initial, noFollow, allShards bool
 	var from uint64
+	var types []events.EventType
 	var output format
 	cmd := &cobra.Command{
-		Use:     "watch",
-		Short:   "Print status events as they happen",
-		Example: "  fleetstream watch --initial\n  fleetstream watch --from 1 --no-follow -o json",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use:     "watch [NAME]",
+		Short:   "Print status events as they happen, of one cluster or of all",
+		Example: "  fleetstream watch --initial\n  fleetstream watch shop-12 --type health\n  fleetstream watch --from 1 --no-follow -o json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := clusterArg(args)
+			if err != nil {
+				return err
+			}
 			clients, err := a.clients(cmd.Context(), allShards)
 			if err != nil {
 				return err
@@ -36,6 +42,9 @@ func (a *app) watchCommand() *cobra.Command {
 			out := newEventPrinter(a.stdout, output)
 			return a.follow(cmd.Context(), clients, start, !noFollow, func(shard string, batch events.Batch) error {
 				for _, e := range batch.Events {
+					if h := e.Head(); cluster != "" && h.Cluster != cluster || len(types) > 0 && !slices.Contains(types, h.Type) {
+						continue
+					}
 					if err := out.print(shard, e); err != nil {
 						return err
 					}
@@ -47,7 +56,8 @@ func (a *app) watchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&initial, "initial", false, "begin with all current state")
 	cmd.Flags().Uint64Var(&from, "from", 0, "begin with the event at `SEQ`")
 	cmd.Flags().BoolVar(&noFollow, "no-follow", false, "stop at the end of the stream")
-	cmd.MarkFlagsMutuallyExclusive("initial", "from")
+	exclude(cmd, "initial", "from")
+	addTypes(cmd, &types)
 	addAllShards(cmd, &allShards)
 	addOutput(cmd, &output)
 	return cmd

@@ -98,7 +98,7 @@ func (c *Client) insist(ctx context.Context, try write) error {
 		return done, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 	if err != nil && last != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w, after: %w", err, last)
+		return fmt.Errorf("%w; gave up: %w", last, err)
 	}
 	return err
 }

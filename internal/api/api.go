@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -139,6 +140,9 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	writeJSON(w, refusal.Status, refusal)
 }
 
-func notFound(cluster string) error {
-	return failf(http.StatusNotFound, "cluster %q not found", cluster)
+func notFound(q Query) error {
+	if len(q.Shards) == 0 {
+		return failf(http.StatusNotFound, "cluster %q not found", q.Cluster)
+	}
+	return failf(http.StatusNotFound, "cluster %q not found in shard %s", q.Cluster, strings.Join(q.Shards, " or "))
 }

@@ -44,7 +44,7 @@ func (s *Server) Explain(ctx context.Context, q Query) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
-	err = notFound(q.Cluster)
+	err = notFound(q)
 	for _, shard := range shards {
 		x, known := Explanation{Shard: shard.Name, Objects: []*events.ObjectEvent{}, Entries: []LogEntry{}}, false
 		settled, age := shard.Settled(ctx)

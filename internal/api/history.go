@@ -34,7 +34,7 @@ func (s *Server) History(ctx context.Context, q Query) (List, error) {
 		}
 	})
 	if err == nil && len(runs) == 0 {
-		err = notFound(q.Cluster)
+		err = notFound(q)
 	}
 	for next := earliest(runs, q.NewestFirst); next != nil; next = earliest(runs, q.NewestFirst) {
 		if list.full(q.Limit) {
@@ -144,7 +144,7 @@ func (s *Server) Timeline(ctx context.Context, q Query) (Timeline, error) {
 		}
 	})
 	if err == nil && !known {
-		err = notFound(q.Cluster)
+		err = notFound(q)
 	}
 	slices.SortStableFunc(line.Items, func(a, b availability.Segment) int { return a.From.Compare(b.From) }) // it may have changed shard
 	line.Totals.Add(line.Items)

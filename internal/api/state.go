@@ -111,7 +111,7 @@ func (s *Server) Cluster(ctx context.Context, q Query) (Cluster, error) {
 		return Cluster{}, err
 	}
 	if len(list.Items) == 0 {
-		return Cluster{}, notFound(q.Cluster)
+		return Cluster{}, notFound(q)
 	}
 	return Cluster{list.Meta, list.At, list.Items[0]}, nil
 }

@@ -15,9 +15,18 @@ const (
 	GetPolicies     Call[None, []events.Policy]      = "policies"
 	GetWindows      Call[None, []events.Maintenance] = "maintenance"
 	GetRegistration Call[string, events.Register]    = "registration"
+	// Relabel changes some labels of a cluster. The writer does it, so that two at once both count.
+	Relabel Call[RelabelRequest, None] = "relabel"
 	// Rebuild drops the named projection, or each that stores data, and replies with their names.
 	Rebuild Call[RebuildRequest, []string] = "rebuild"
 )
+
+// RelabelRequest is the request of Relabel.
+type RelabelRequest struct {
+	Cluster string            `json:"cluster"`
+	Set     map[string]string `json:"set,omitempty"`
+	Unset   []string          `json:"unset,omitempty"`
+}
 
 // RebuildRequest is the request of Rebuild.
 type RebuildRequest struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ func (s *shard) answerCalls(ctx context.Context) error {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
+		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),
 		control.Enroll.Serve(ctx, nc, s.Name, s.enroll),
 		control.Revoke.Serve(ctx, nc, s.Name, s.revoke),
 		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
@@ -67,9 +69,29 @@ func (s *shard) registration(ctx context.Context, cluster string) (events.Regist
 		return r
 	})
 	if err == nil && !known {
-		err = fmt.Errorf("cluster %q not found", cluster)
+		err = fmt.Errorf("cluster %q not found in shard %s", cluster, s.Name)
 	}
 	return register, err
+}
+
+func (s *shard) relabel(ctx context.Context, request control.RelabelRequest) (none control.None, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // less than the command waits
+	defer cancel()
+	if err := s.catchUp(ctx); err != nil {
+		return none, err
+	}
+	register, err := s.registration(ctx, request.Cluster)
+	if err != nil {
+		return none, err
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, register.Labels)
+	maps.Copy(labels, request.Set)
+	for _, key := range request.Unset {
+		delete(labels, key)
+	}
+	register.Labels = labels
+	return none, s.client.Publish(ctx, events.Entry{Payload: &register})
 }
 
 func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]string, error) {

@@ -2,10 +2,12 @@ package input
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -16,22 +18,45 @@ func checkFields(t events.EntryType, text []byte) error {
 	if t != events.EntryPolicy && t != events.EntryGroup && t != events.EntryMaintenance {
 		return nil
 	}
-	return checkKnown(reflect.TypeOf(t.New()).Elem(), text, "")
+	return checkKnown(reflect.TypeOf(t.New()).Elem(), text, "", "type", "time")
 }
 
-// checkKnown looks through text, a value of type t at path. It leaves wrong types to the decoder.
-func checkKnown(t reflect.Type, text []byte, path string) error {
+// doubt looks for slips in the other entries that people write by hand. These are still sent.
+func doubt(p events.Payload, text []byte) string {
+	switch p := p.(type) {
+	case *events.Register, *events.Check:
+		if err := checkKnown(reflect.TypeOf(p).Elem(), text, "", "type", "time", "cluster"); err != nil {
+			return "ignoring " + err.Error()
+		}
+	case *events.Policy:
+		for _, kind := range slices.Sorted(maps.Keys(p.Kinds)) {
+			names := slices.Concat([]string{kind}, p.Kinds[kind].Conditions, p.Kinds[kind].Negative)
+			if i := slices.IndexFunc(names, isLowerCase); i >= 0 {
+				return fmt.Sprintf("kinds: %q matches only in this letter case, and Kubernetes' kinds and conditions begin with a capital", names[i])
+			}
+		}
+	}
+	return ""
+}
+
+func isLowerCase(name string) bool {
+	return name != "" && unicode.IsLower(rune(name[0])) && !strings.Contains(name, "/")
+}
+
+// checkKnown looks through text, a value of type t at path, which may also have the fields named
+// beside. It leaves wrong types to the decoder.
+func checkKnown(t reflect.Type, text []byte, path string, beside ...string) error {
 	var given map[string]json.RawMessage
 	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map || json.Unmarshal(text, &given) != nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if path == "" && (strings.EqualFold(name, "type") || strings.EqualFold(name, "time")) {
+		if slices.Contains(beside, strings.ToLower(name)) {
 			continue
 		}
-		member := memberType(t, name)
+		member, known := memberType(t, name)
 		if member == nil {
-			return &events.FieldError{Field: printable(path + name), Problem: "is not a known field; those are " + strings.Join(fieldNames(t), ", ")}
+			return &events.FieldError{Field: printable(path + name), Problem: "is not a known field; those are " + strings.Join(known, ", ")}
 		}
 		if err := checkKnown(member, given[name], path+name+"."); err != nil {
 			return err
@@ -40,22 +65,17 @@ func checkKnown(t reflect.Type, text []byte, path string) error {
 	return nil
 }
 
-func memberType(t reflect.Type, name string) reflect.Type {
+// memberType returns the type of a map's values or of a struct's field, or else the fields there are.
+func memberType(t reflect.Type, name string) (member reflect.Type, known []string) {
 	if t.Kind() == reflect.Map {
-		return t.Elem()
+		return t.Elem(), nil
 	}
-	for i, known := range fieldNames(t) {
-		if strings.EqualFold(known, name) {
-			return t.Field(i).Type
+	for _, field := range reflect.VisibleFields(t) {
+		if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); !field.Anonymous {
+			if known = append(known, tag); strings.EqualFold(tag, name) {
+				return field.Type, nil
+			}
 		}
 	}
-	return nil
-}
-
-func fieldNames(t reflect.Type) []string {
-	names := make([]string, t.NumField())
-	for i := range names {
-		names[i], _, _ = strings.Cut(t.Field(i).Tag.Get("json"), ",")
-	}
-	return names
+	return nil, known
 }

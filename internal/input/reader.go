@@ -7,8 +7,10 @@ package input
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"maps"
 	"strings"
@@ -41,6 +43,8 @@ type Item struct {
 	Err error
 	// Refused says that Err is a fault of the file, which a fold would not find in Record.
 	Refused bool
+	// Doubt, if set, says why a good entry may not do what its author meant.
+	Doubt string
 }
 
 // Reader reads files as one log: sequence and time run on from each file to the next.
@@ -71,6 +75,9 @@ func (r *Reader) Read(name string, src io.Reader) iter.Seq2[Item, error] {
 			return wanted
 		})
 		if err != nil && wanted {
+			if cause, ok := errors.AsType[*fs.PathError](err); ok {
+				err = cause.Err
+			}
 			yield(Item{}, fmt.Errorf("read %s: %w", name, err))
 		}
 	}

@@ -41,7 +41,7 @@ func yamlToJSON(text []byte, line int, pick func(root *yaml.Node) *yaml.Node) ([
 		return nil, fmt.Errorf("%w%s", yamlError(err, line), invisibleCause(text))
 	}
 	if err := in.Decode(&rest); !errors.Is(err, io.EOF) {
-		return nil, errors.New("invalid YAML: more text follows the document: check its indentation, or put --- between two")
+		return nil, errors.New("invalid YAML: more text follows the document: check its indentation, or put --- between two" + invisibleCause(text))
 	}
 	keepSpelling(&root, false)
 	var value any
@@ -102,6 +102,8 @@ func invisibleCause(text []byte) string {
 	switch {
 	case bytes.Contains(text, []byte("\n\t")):
 		return " (indent with spaces, not tabs)"
+	case bytes.Count(text, []byte("\r")) > bytes.Count(text, []byte("\n"))+1:
+		return " (its lines end in CR alone; save it with LF or CRLF)"
 	case bytes.ContainsRune(text, '\u00a0'):
 		return " (the text holds a no-break space)"
 	}

@@ -126,7 +126,7 @@ func stored(raw *jetstream.RawStreamMsg, err error) (Message, error) {
 func (h Handle) Confirm(ctx context.Context, m Mark) error {
 	switch {
 	case m.Seq > h.State.LastSeq:
-		return fmt.Errorf("%s ends at %d, before %d: %w", h.of.Name, h.State.LastSeq, m.Seq, ErrRewound)
+		return fmt.Errorf("cannot read %s from %d, as it ends at %d: the sequence is wrong, or %w", h.of.Name, m.Seq+1, h.State.LastSeq, ErrRewound)
 	case h.State.FirstSeq > m.Seq+1:
 		return fmt.Errorf("%s begins at %d, after %d: %w", h.of.Name, h.State.FirstSeq, m.Seq+1, ErrTrimmed)
 	case m.Sum == "" || m.Seq < h.State.FirstSeq:

@@ -70,7 +70,7 @@ func readerReads(t *testing.T, f *fleet, creds string) {
 func readerWritesNothing(t *testing.T, f *fleet, creds string) {
 	wantError(t, tryPublish(t, f.connect(creds), harness.Probe("other", events.True)), client.ErrRefused)
 	cli, nc := f.as(creds), f.stock(creds)
-	for _, command := range [][]string{{"rebuild"}, {"remove", "shop"}, {"revoke", "dashboard"}, {"export"}, {"enroll", "x", "--out", f.dir + "/x"}, {"backup", f.dir + "/b"}} {
+	for _, command := range [][]string{{"rebuild"}, {"remove", "shop"}, {"revoke", "dashboard"}, {"export"}, {"doctor"}, {"enroll", "x", "--out", f.dir + "/x"}, {"backup", f.dir + "/b"}} {
 		wantFailure(t, cli.Run(command...), 1, "a reader's credentials")
 	}
 	for _, subject := range guarded {

@@ -42,11 +42,11 @@ func TestSteady(t *testing.T) {
 	for _, clusters := range []int{*clustersFlag / 100, *clustersFlag / 10, *clustersFlag} {
 		t.Run(fmt.Sprint(clusters), func(t *testing.T) {
 			h, p := startFleet(t, clusters, 0)
-			p.steady(5*time.Second)
+			p.steady(5 * time.Second)
 			h.profile("steady", window)
 			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(window) }, h.PID())
 			if clusters == *clustersFlag {
-				p.steady(2*time.Minute) // the server keeps an index of each block for this long
+				p.steady(2 * time.Minute) // the server keeps an index of each block for this long
 			}
 			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
 			h.saveProfile("heap", "heap")

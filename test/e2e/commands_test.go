@@ -52,6 +52,7 @@ func TestGet(t *testing.T) {
 	equal(t, "object", get[events.ObjectEvent](t, cli, "objects", "b").Items[0].Name, "system:a.b")
 	equal(t, "objects of a cluster with none", len(get[events.ObjectEvent](t, cli, "objects", "c").Items), 0)
 	equal(t, "objects by selector", len(get[events.ObjectEvent](t, cli, "objects", "-l", "region!=eu").Items), 0)
+	equal(t, "ready objects of a cluster that is not", len(get[events.ObjectEvent](t, cli, "objects", "--not-ready").Items), 0)
 	equal(t, "cpu", get[events.CapacityEvent](t, cli, "capacity").Items[0].Allocatable["cpu"], "4")
 	equal(t, "zone", get[events.SpecEvent](t, cli, "specs", "a.example").Items[0].Spec.Zones[0], "z1")
 	equal(t, "group", get[events.GroupEvent](t, cli, "groups", "eu").Items[0].Clusters, 2)
@@ -63,6 +64,54 @@ func TestGet(t *testing.T) {
 	contains(t, cli.OK("get", "clusters", "-o", "wide"), `disk\x1b[31m full`, "region=eu")
 	fails(t, cli.Run("get", "clusters", "nobody"), 1, `cluster "nobody" not found`)
 	fails(t, cli.Run("get", "clusters", "--shard", "other"), 1, "no hub has served this shard")
+}
+
+func TestFailingObjectsAreShownUntilTheyRecover(t *testing.T) {
+	t.Parallel()
+	cli := startFleet(t)
+	report := func(status string) {
+		cli.Input("{type: object, cluster: c, kind: Job, name: j, conditions: [{type: Ready, status: "+status+", reason: Now"+status+"}]}").OK("publish", "-f", "-")
+	}
+	watch := cli.Start("get", "objects", "--not-ready", "--watch")
+	report("False")
+	awaitText(t, &watch.Stdout, "NowFalse")
+	equal(t, "object", get[events.ObjectEvent](t, cli, "objects", "--not-ready").Items[0].Name, "j")
+	report("True")
+	awaitText(t, &watch.Stdout, "NowTrue")
+	equal(t, "rows", strings.Count(watch.Stdout.String(), "\n"), 3)
+	equal(t, "events of one cluster and type", strings.Count(cli.OK("watch", "c", "--type", "object", "--from", "1", "--no-follow", "-o", "json"), "\n"), 2)
+}
+
+func TestLabelsSetAtOnceAllCount(t *testing.T) {
+	t.Parallel()
+	cli := startFleet(t)
+	var commands []*harness.Process
+	for i := range 8 {
+		commands = append(commands, cli.Start("label", "c", fmt.Sprintf("k%d=v", i)))
+	}
+	for _, c := range commands {
+		equal(t, "exit code", c.Wait(), 0)
+	}
+	equal(t, "labels", len(get[events.HealthEvent](t, cli, "clusters", "c").Items[0].Labels), len(commands))
+}
+
+func TestLikelySlipsAreWarnedOf(t *testing.T) {
+	t.Parallel()
+	cli := startFleet(t)
+	const backwards = `{"time":"2026-01-02T00:00:00Z","type":"probe","cluster":"a","status":true}
+{"time":"2026-01-01T00:00:00Z","type":"probe","cluster":"b","status":true}`
+	for _, c := range []struct{ input, args, want string }{
+		{backwards, "report -f -", "stdin:2: warning: time goes back"},
+		{backwards, "replay -f - --since 2026-02-01", "the data ends at 2026-01-02T00:00:00Z"},
+		{"{type: register, cluster: b, lables: {a: b}}", "publish -f -", "stdin:1: warning: ignoring lables"},
+		{"{type: check, cluster: b, name: Power, status: true, source: s, tll: 1m}", "publish -f -", "ignoring tll"},
+		{"{type: policy, name: p, kinds: {deployment: {grace: 0s}}}", "publish -f -", `"deployment" matches only in this letter case`},
+		{"", "maintenance add all --selector=", "covers every cluster"},
+		{"", "maintenance add one --cluster nobody", `"nobody" not found`},
+	} {
+		fails(t, cli.Input(c.input).Run(strings.Fields(c.args)...), 0, c.want)
+	}
+	equal(t, "publishing, where time does not count", cli.Input(backwards).Run("publish", "-f", "-").Stderr, "published 2 entries\n")
 }
 
 func TestLabelRemoveAndMaintenance(t *testing.T) {
@@ -89,7 +138,7 @@ func TestLabelRemoveAndMaintenance(t *testing.T) {
 	equal(t, "status", inMaintenance().Status, events.False)
 	fails(t, cli.Run("maintenance", "end", "rewire"), 1, "not found")
 
-	cli.OK("remove", "a.example", "b")
+	fails(t, cli.Run("remove", "a.example", "nobody", "b"), 1, `"nobody" not found in shard main`)
 	equal(t, "clusters", names(get[events.HealthEvent](t, cli, "clusters").Items), "c")
 	equal(t, "objects", len(get[events.ObjectEvent](t, cli, "objects").Items), 0)
 	awaitText(t, &watch.Stdout, "deleted")
@@ -178,7 +227,7 @@ func TestMisuseAndAnUnreachableHub(t *testing.T) {
 	for _, args := range []string{
 		"frobnicate", "get", "get pods", "get clusters -o xml", "get groups --not-ready", "get clusters -l ===", "publish",
 		"replay --verify -f x", "replay --until soon", "watch --initial --from 3", "maintenance add x", "get clusters --shard A_B",
-		"serve --replicas 3", "serve --log-size lots",
+		"serve --replicas 3", "serve --log-size lots", "publish x.jsonl", "rebuild web", "get clusters A", "history A", "report A", "watch A",
 	} {
 		fails(t, cli.Run(strings.Fields(args)...), 2, "--help")
 	}

@@ -115,6 +115,7 @@ func TestReport(t *testing.T) {
 		phases = append(phases, s.Phase)
 	}
 	equal(t, "timeline", fmt.Sprint(phases), "[unknown up down up unknown down cutOff up maintenance up gap up]")
+	contains(t, fails(t, h.CLI(), 1, "report", "nobody"), "not found")
 	contains(t, fails(t, h.CLI(), 2, "report", "--by", "=cmd()"), "not the name of a label")
 	contains(t, fails(t, h.CLI(), 2, "report", "--from", "1h", "--to", "2h"), "--to must be after --from")
 }
@@ -241,7 +242,7 @@ func blips() *script {
 func TestReplayDiff(t *testing.T) {
 	log, cli := blips(), offline(t)
 	policy := filepath.Join(t.TempDir(), "policy.yaml")
-	harness.Must(t, os.WriteFile(policy, []byte("type: policy\nname: patient\nfailureThreshold: 2m\n"), 0o600))
+	harness.Must(t, os.WriteFile(policy, []byte("type: policy\nname: patient\nfailureThreshold: 2m\n---\n{type: group, name: beside}\n"), 0o600))
 	for _, setting := range [][]string{{"--failure-threshold", "2m"}, {"--policy", policy}} {
 		d := parse[whatif.Diff](t, cli.OK(append([]string{"replay", "-f", log.file(t), "--diff", "-o", "json"}, setting...)...))
 		equal(t, "figures", fmt.Sprintf("%d>%d %.2f>%.2f missed %d %s delay %s most %s", d.Before.Transitions, d.After.Transitions, d.Before.NotReadyMinutes,

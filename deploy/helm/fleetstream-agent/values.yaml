@@ -14,7 +14,7 @@ credsKey: site.creds
 caKey: ""
 # Needed only without credentials, which name the cluster.
 cluster: ""
-# The shard that the site was enrolled in, if not main.
+# The shard, if it is not main and no credentials name it.
 shard: ""
 
 # Resources whose conditions to report, each as PLURAL.GROUP, such as deployments.apps; the core
