@@ -24,6 +24,9 @@ func newEventPrinter(w io.Writer, f format) *eventPrinter {
 
 // print names the shard unless that is empty.
 func (p *eventPrinter) print(shard string, e events.Event) error {
+	if p.format == formatJSON && shard == "" {
+		return printJSON(p, e) // as an item it would be read through twice more
+	}
 	if p.format == formatJSON {
 		return printJSON(p, item[events.Event]{shard, e})
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -15,10 +14,6 @@ import (
 	"github.com/fleetstream/fleetstream/internal/version"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
-
-// gcPercent is half of Go's default. A hub's heap is mostly state that stays, so it would
-// otherwise hold as much again in garbage.
-const gcPercent = 50
 
 func (a *app) serveCommand() *cobra.Command {
 	cfg, level := hub.Defaults(), "info"
@@ -35,9 +30,6 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 			cfg.Security.CA = a.nats.CA
 			if err := cfg.Validate(); err != nil {
 				return misuse{err}
-			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
 			}
 			h, err := hub.Open(cfg)
 			if err != nil {

@@ -13,6 +13,8 @@ type Progress struct {
 	LogSeq, Behind uint64
 	// StatusSeq is the last event known to be stored.
 	StatusSeq uint64
+	// Unwritten counts the events that are folded and not known to be stored.
+	Unwritten int
 	// Settled is the log time up to which every event is stored. It is zero until the fold has caught up.
 	Settled time.Time
 	// SettledSeq is the last entry known to have all its events stored.
@@ -52,6 +54,7 @@ func (w *worker) report() {
 	}
 	w.count(func(p *Progress) {
 		p.LogSeq, p.Behind, p.StatusSeq = read, max(read, w.sight.logEnd)-read, w.sight.tail.Seq
+		p.Unwritten = len(w.queue.events)
 		switch {
 		case !sound || p.Settled.IsZero() && (!caughtUp || len(w.queue.events) > 0 && w.leading.Load()):
 		case len(w.queue.events) > 0:

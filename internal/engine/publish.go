@@ -121,8 +121,9 @@ func (w *worker) write(ctx context.Context) error {
 }
 
 // nextWrite takes a few events one at a time, since an atomic batch costs as much as ten plain writes.
+// It takes a few hundred at most, since the server's check for room grows with the square of a batch.
 func (w *worker) nextWrite() []*nats.Msg {
-	const few, most = 8, 1000
+	const few, most = 8, 400
 	if len(w.queue.events) <= few {
 		return []*nats.Msg{w.queue.events[0].Message(w.Shard.Name, w.encoding)}
 	}

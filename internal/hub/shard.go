@@ -62,6 +62,9 @@ func (h *Hub) newShard(name string) *shard {
 // addFeed must be called before the shard runs.
 func (s *shard) addFeed(f feed, cfg projections.Config) *feed {
 	cfg.Client, cfg.Log = s.client, s.log.With().Str("projection", f.name).Logger()
+	if f.stored {
+		cfg.Projection = yielding{cfg.Projection, s.engine}
+	}
 	f.Feed = projections.NewFeed(cfg)
 	s.feeds = append(s.feeds, &f)
 	return &f

@@ -157,13 +157,18 @@ func (h Handle) Subjects(ctx context.Context, filter string) ([]string, error) {
 	return subjects, nil
 }
 
-// TrimBefore deletes the messages before seq, in steps short enough not to hold up publishers.
+// TrimBefore deletes the messages before seq. Each step holds up publishers, so it is short, and
+// is followed by a pause in which they catch up.
 func (h Handle) TrimBefore(ctx context.Context, seq uint64) error {
-	const step = 10_000
+	const step = 5000
 	for first := h.State.FirstSeq; first < seq; {
 		first = min(first+step, seq)
+		began := time.Now()
 		if err := h.Purge(ctx, jetstream.WithPurgeSequence(first)); err != nil {
 			return fmt.Errorf("trim %s before %d: %w", h.of.Name, first, err)
+		}
+		if err := Sleep(ctx, time.Since(began)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -100,6 +100,12 @@ func TestEnrolledAgents(t *testing.T) {
 	harness.Publish(t, h.client, others...)
 	fleet := enrol(t, h, n)
 
+	t.Run("cost", func(t *testing.T) { gateCost(t, h, fleet, lease) })
+	t.Run("restart", func(t *testing.T) { restartUnder(t, h, fleet) })
+}
+
+func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
+	n := len(fleet.clients)
 	stop := fleet.probe(time.Duration(n) * time.Second / probeRate)
 	time.Sleep(5 * time.Second)
 	h.settle()
@@ -116,8 +122,6 @@ func TestEnrolledAgents(t *testing.T) {
 	timesLess(fmt.Sprintf("Hub CPU for a probe from %d enrolled agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 15)
 	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", "10,000/s", verdict(rate > 0.99*probeRate))
 	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))
-
-	restartUnder(t, h, fleet)
 }
 
 // restartUnder kills the hub while agents probe at the default interval under the default silence limit.

@@ -71,7 +71,11 @@ func TestRate(t *testing.T) {
 	h, p := startFleet(t, *clustersFlag, changeShare)
 	replay := func() (ours, theirs float64) {
 		entries := int(h.open(streams.Shard.Log).State.Msgs)
-		return perSecond(entries, func() { h.cli.Discard("replay", "-o", "json") }), perSecond(entries, func() { discard(t, h.client, entries)() })
+		for range 2 { // whichever reads first warms the caches for the other
+			ours = max(ours, perSecond(entries, func() { h.cli.Discard("replay", "-o", "json") }))
+			theirs = max(theirs, perSecond(entries, func() { discard(t, h.client, entries)() }))
+		}
+		return ours, theirs
 	}
 	h.profile("flood", 10*time.Second)
 	ours := figuref("%.0f/s", perSecond(n, func() { p.flood(n); h.settle() }))
@@ -144,7 +148,7 @@ func (h *hub) latencies(load func()) (all []float64) {
 func TestMassSilence(t *testing.T) {
 	h, _ := startFleet(t, *clustersFlag, 0)
 	from := h.open(streams.Shard.Status).State.LastSeq + 1
-	h.profile("silence", 6*time.Second)
+	h.profile("silence", 9*time.Second)
 	began, silent := time.Now(), 0
 	h.setPolicy(time.Millisecond) // every deadline moves to this instant
 	for batch, err := range h.client.Watch(t.Context(), client.From(from)) {

@@ -1,0 +1,39 @@
+package hub
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/engine"
+	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/projections"
+)
+
+const (
+	// burst is how many unwritten events make the stored projections give way.
+	burst = 10_000
+	// longestYield bounds the wait of one batch, so that they slow down and never stop.
+	longestYield = 2 * time.Second
+)
+
+// yielding is a projection that leaves the CPU to the writer during a burst of events.
+// When a whole fleet changes at once, subscribers and alerts then hear of it first.
+type yielding struct {
+	projections.Projection
+	to *engine.Engine
+}
+
+func (y yielding) Apply(ctx context.Context, batch events.Batch) error {
+	for began := time.Now(); y.inBurst() && time.Since(began) < longestYield; {
+		if err := streams.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return y.Projection.Apply(ctx, batch)
+}
+
+func (y yielding) inBurst() bool {
+	p := y.to.Progress()
+	return p.Writer && p.Unwritten > burst
+}
