@@ -75,8 +75,11 @@ func (w *worker) step(ctx context.Context) error {
 // read folds the entries that have arrived.
 func (w *worker) read(ctx context.Context) error {
 	wait := 250 * time.Millisecond
-	if w.leading.Load() && w.sound() && (w.capture != nil || len(w.queue.events) > 0) {
+	switch writing := w.leading.Load() && w.sound(); {
+	case writing && len(w.queue.events) > 0:
 		wait = 0
+	case writing && w.capture != nil:
+		wait = time.Millisecond // a snapshot that never paused would keep the runtime from polling the network
 	}
 	if len(w.queue.events) > maxUnwritten && w.sound() {
 		return streams.Sleep(ctx, wait)
