@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -39,22 +40,26 @@ func (enc Encoding) EncodePayload(p Payload) ([]byte, error) {
 	return data, err
 }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (enc Encoding) encode(v any) ([]byte, error) {
-	var buf bytes.Buffer
+	buf := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
 	if enc == JSON {
-		out := json.NewEncoder(&buf)
+		out := json.NewEncoder(buf)
 		out.SetEscapeHTML(false)
 		err := out.Encode(v)
-		return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+		return bytes.Clone(bytes.TrimSuffix(buf.Bytes(), []byte("\n"))), err
 	}
 	out := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(out)
-	out.Reset(&buf) // clears the options, so they are set after it
+	out.Reset(buf) // clears the options, so they are set after it
 	out.SetCustomStructTag("json")
 	out.SetSortMapKeys(true)
 	out.UseCompactInts(true)
 	err := out.Encode(v)
-	return buf.Bytes(), err
+	return bytes.Clone(buf.Bytes()), err
 }
 
 // DecodePayload reads and validates the payload of an entry. Any bytes are safe to pass. Every
