@@ -90,6 +90,7 @@ func (a *agents) awaitConnected(t *testing.T) {
 }
 
 func TestEnrolledAgents(t *testing.T) {
+	watchHost(t)
 	lease, n := leaseRenewal(t), *agentsFlag
 	h := startHub(t, "--auth")
 	h.setPolicy(never)

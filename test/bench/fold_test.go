@@ -14,6 +14,7 @@ import (
 
 // TestFold reports the Go benchmarks that sit beside the processors.
 func TestFold(t *testing.T) {
+	watchHost(t)
 	run := exec.Command("go", "test", "-p=1", "-run=^$", "-benchmem", "-bench=SteadyProbe|GroupChange|ServiceChange|IdleCluster|SliceDiff", "./processors/...")
 	run.Dir = harness.Root()
 	out, err := run.CombinedOutput()

@@ -120,29 +120,6 @@ func (h *hub) saveProfile(name, path string) {
 	}
 }
 
-// cpu returns the user and system time that processes have used.
-func cpu(t *testing.T, pids ...int) (total time.Duration) {
-	const tick = 10 * time.Millisecond
-	for _, pid := range pids {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		harness.Must(t, err)
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		for _, field := range fields[11:13] {
-			ticks, err := strconv.Atoi(field)
-			harness.Must(t, err)
-			total += time.Duration(ticks) * tick
-		}
-	}
-	return total
-}
-
-// cpuEach returns the microseconds that processes spend on each of the things that work counts.
-func cpuEach(t *testing.T, work func() int, pids ...int) float64 {
-	before := cpu(t, pids...)
-	n := work()
-	return float64((cpu(t, pids...) - before).Microseconds()) / float64(n)
-}
-
 // mebibytes returns a line of the process's status: VmRSS is its memory now, VmHWM its peak.
 func (h *hub) mebibytes(line string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.PID()))

@@ -37,6 +37,7 @@ func startFleet(t *testing.T, clusters int, changes float64, flags ...string) (*
 
 // TestSteady measures a quiet fleet of each size: its cost, its memory, and its recovery from a crash.
 func TestSteady(t *testing.T) {
+	watchHost(t)
 	lease := leaseRenewal(t)
 	var smaller figure
 	for _, clusters := range []int{*clustersFlag / 100, *clustersFlag / 10, *clustersFlag} {
@@ -66,6 +67,7 @@ func TestSteady(t *testing.T) {
 
 // TestRate floods a hub until its log is large, and replays that.
 func TestRate(t *testing.T) {
+	watchHost(t)
 	n := *entriesFlag / 5
 	bare, usual := bareRate(t, 1, n), usualRate(t)
 	h, p := startFleet(t, *clustersFlag, changeShare)
@@ -97,6 +99,7 @@ func TestRate(t *testing.T) {
 
 // TestLatency times probes whose status changes, from publishing to a subscriber.
 func TestLatency(t *testing.T) {
+	watchHost(t)
 	h, p := startFleet(t, *clustersFlag, 0, "--log-size", "256MiB")
 	report := func(measure string, length time.Duration) {
 		all := h.latencies(func() { p.steady(length) })
@@ -146,6 +149,7 @@ func (h *hub) latencies(load func()) (all []float64) {
 }
 
 func TestMassSilence(t *testing.T) {
+	watchHost(t)
 	h, _ := startFleet(t, *clustersFlag, 0)
 	from := h.open(streams.Shard.Status).State.LastSeq + 1
 	h.profile("silence", 9*time.Second)
@@ -171,6 +175,7 @@ func TestMassSilence(t *testing.T) {
 
 // TestThreeReplicas runs all three servers, the hub and the load on this one machine.
 func TestThreeReplicas(t *testing.T) {
+	watchHost(t)
 	n := *entriesFlag / 20
 	bare := bareRate(t, 3, n)
 	servers := harness.StartNATS(t, 3, `sync_interval: "1s"`)
