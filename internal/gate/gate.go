@@ -160,8 +160,8 @@ const (
 	pace = 10 * time.Millisecond
 )
 
-// Run appends what sites send until ctx ends.
-func (g *Gate) Run(ctx context.Context) {
+// Run appends what sites send until ctx ends, and returns nil.
+func (g *Gate) Run(ctx context.Context) error {
 	defer func() {
 		_ = g.sub.Unsubscribe()
 		g.fail(g.queue.drain(), errors.New("the hub is stopping"))
@@ -187,6 +187,7 @@ func (g *Gate) Run(ctx context.Context) {
 			_ = streams.Sleep(ctx, pace-time.Since(began))
 		}
 	}
+	return nil
 }
 
 // dropRevoked refuses a request whose site was revoked while it waited. Stored after the site's

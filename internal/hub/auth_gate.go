@@ -98,10 +98,7 @@ func (h *Hub) letIn(ctx context.Context, tasks *errgroup.Group) error {
 		if err != nil {
 			return err
 		}
-		tasks.Go(func() error {
-			g.Run(ctx)
-			return nil
-		})
+		tasks.Go(func() error { return h.onceHearing(ctx, g.Run) })
 	}
 	if err := (gate.Desk{Door: s.door, JS: h.conn.JetStream()}).Serve(ctx); err != nil {
 		return err
@@ -111,6 +108,8 @@ func (h *Hub) letIn(ctx context.Context, tasks *errgroup.Group) error {
 	}
 	if h.broker != nil {
 		h.broker.Admit(s.holder)
+		h.awaitCrowd(ctx)
+		close(h.hearing)
 	}
 	s.open.Store(true)
 	return nil

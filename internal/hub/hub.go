@@ -32,13 +32,15 @@ type Hub struct {
 	shards   []*shard
 	db       *sqlstore.DB
 	api      *api.Server
+	// hearing is closed once sites can be heard. Nothing is appended to a log before that.
+	hearing chan struct{}
 	// closers undo Open, last first.
 	closers []func()
 }
 
 // Open takes the data folder and the ports, and starts the embedded server. Run must follow.
 func Open(cfg Config) (*Hub, error) {
-	h := &Hub{cfg: cfg}
+	h := &Hub{cfg: cfg, hearing: make(chan struct{})}
 	if err := h.open(); err != nil {
 		h.close()
 		return nil, err
@@ -142,12 +144,15 @@ func (h *Hub) noteUnserved(ctx context.Context) {
 func (h *Hub) Run(ctx context.Context) error {
 	defer h.close()
 	h.noteUnserved(ctx)
+	if h.broker == nil || h.security.keys == nil {
+		close(h.hearing) // otherwise letIn does
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
 	tasks.Go(func() error { return h.runGate(ctx) })
 	tasks.Go(func() error { return h.trimHistory(ctx) })
 	for _, s := range h.shards {
-		tasks.Go(func() error { return s.run(ctx) })
+		tasks.Go(func() error { return h.onceHearing(ctx, s.run) })
 	}
 	return tasks.Wait()
 }

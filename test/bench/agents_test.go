@@ -132,10 +132,8 @@ func restartUnder(t *testing.T, h *hub, fleet *agents) {
 	time.Sleep(interval)
 	harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
 	from := h.open(streams.Shard.Status).State.LastSeq + 1
-	began := time.Now()
 	ready := h.crash()
 	fleet.awaitConnected(t)
-	back := time.Since(began)
 	time.Sleep(silenceLimit + interval)
 	unknown := 0
 	for batch, err := range h.client.Read(t.Context(), client.From(from)) {
@@ -147,5 +145,8 @@ func restartUnder(t *testing.T, h *hub, fleet *agents) {
 		}
 	}
 	row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", len(fleet.clients)),
-		fmt.Sprintf("%d went Unknown; ready in %.1f s, all connected in %.1f s", unknown, ready.Seconds(), back.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
+		fmt.Sprintf("%d went Unknown; ready in %.1f s", unknown, ready.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
+	if unknown > 0 {
+		t.Errorf("the restart was blamed on %d sites, and the hub said:\n%s", unknown, h.Stderr.String())
+	}
 }

@@ -1,0 +1,35 @@
+package hub
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/streams"
+)
+
+// longestCrowd bounds how long connections can keep a starting hub from its work.
+const longestCrowd = 5 * time.Minute
+
+// awaitCrowd waits while a fleet queues to come back to a hub that has just started. The log stands
+// still meanwhile, so a long wait becomes a gap, and no site is blamed for its place in the queue.
+func (h *Hub) awaitCrowd(ctx context.Context) {
+	if !h.broker.Crowded() {
+		return
+	}
+	h.cfg.Log.Info().Msg("letting the sites back in before log time goes on")
+	ctx, cancel := context.WithTimeout(ctx, longestCrowd)
+	defer cancel()
+	for crowded := true; crowded; {
+		crowded = streams.Sleep(ctx, 100*time.Millisecond) == nil && h.broker.Crowded()
+	}
+}
+
+// onceHearing runs something that appends to a log, as soon as it may.
+func (h *Hub) onceHearing(ctx context.Context, run func(context.Context) error) error {
+	select {
+	case <-h.hearing:
+		return run(ctx)
+	case <-ctx.Done():
+		return nil
+	}
+}
