@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,10 +47,15 @@ func (a *app) noteBeyond(asked, end time.Time) {
 }
 
 // table lines up its rows as kubectl does, once it is flushed.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	*tabwriter.Writer
+	// out gathers the tabwriter's output, which comes a cell at a time.
+	out *bufio.Writer
+}
 
 func newTable(w io.Writer, headings ...string) table {
-	t := table{tabwriter.NewWriter(w, 6, 4, 3, ' ', 0)}
+	out := bufio.NewWriter(w)
+	t := table{tabwriter.NewWriter(out, 6, 4, 3, ' ', 0), out}
 	t.row(headings...)
 	return t
 }
@@ -65,6 +72,8 @@ func (t table) row(cells ...string) {
 	}
 	fmt.Fprintln(t)
 }
+
+func (t table) Flush() error { return errors.Join(t.Writer.Flush(), t.out.Flush()) }
 
 func printJSON[T any](w io.Writer, value T) error {
 	out := json.NewEncoder(w)
