@@ -95,7 +95,7 @@ func asJSON(data []byte) ([]byte, error) {
 	if text, ok := jsonObject(data); ok {
 		return text, guardJSON(text)
 	}
-	if err := guardMsgpack(data); err != nil {
+	if err := guardMsgpack(data, nil); err != nil {
 		return nil, err
 	}
 	return transcode(data)
@@ -165,10 +165,11 @@ func decodeMsgpackEvent(data []byte) (_ Event, err error) {
 			err = errBadCode
 		}
 	}()
-	if err := guardMsgpack(data); err != nil {
+	eventType, err := guardEvent(data)
+	if err != nil {
 		return nil, err
 	}
-	e := peekType(data).New()
+	e := eventType.New()
 	in := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(in)
 	in.Reset(bytes.NewReader(data))
@@ -178,23 +179,6 @@ func decodeMsgpackEvent(data []byte) (_ Event, err error) {
 	}
 	toUTC(e)
 	return e, nil
-}
-
-// peekType finds the type field of a guarded msgpack map.
-func peekType(data []byte) EventType {
-	s := scanner{data}
-	top, _ := s.next()
-	for range top.children / 2 {
-		key, _ := s.next()
-		if string(key.body) == "type" {
-			value, _ := s.next()
-			return EventType(value.body)
-		}
-		if s.skip(1) != nil {
-			break
-		}
-	}
-	return ""
 }
 
 // toUTC undoes msgpack's habit of decoding times into the local zone.

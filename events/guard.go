@@ -16,7 +16,8 @@ var (
 	errBadCode   = payloadError("is not valid msgpack")
 )
 
-func guardMsgpack(data []byte) error {
+// guardMsgpack checks a map, and shows visit each of its fields with the head of its value.
+func guardMsgpack(data []byte, visit func(key, value token) error) error {
 	if len(data) == 0 {
 		return errEmpty
 	}
@@ -24,13 +25,44 @@ func guardMsgpack(data []byte) error {
 		return errNotAMap
 	}
 	s := scanner{data}
-	if err := s.skip(0); err != nil {
+	top, err := s.next()
+	if err != nil {
 		return err
+	}
+	for range top.children / 2 {
+		key, err := s.skip(1)
+		if err != nil {
+			return err
+		}
+		value, err := s.skip(1)
+		if err == nil && visit != nil {
+			err = visit(key, value)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	if len(s.rest) > 0 {
 		return errTrailing
 	}
 	return nil
+}
+
+// guardEvent checks a msgpack event, and returns its type. Where the decoder expects a Go map it
+// would take an extension's content for one, and go on from there in bytes that were never checked.
+func guardEvent(data []byte) (t EventType, err error) {
+	err = guardMsgpack(data, func(key, value token) error {
+		switch string(key.body) {
+		case "type":
+			t = EventType(value.body)
+		case "labels", "allocatable", "requested":
+			if msgpcode.IsExt(value.code) {
+				return errBadCode
+			}
+		}
+		return nil
+	})
+	return t, err
 }
 
 func guardJSON(text []byte) error {
@@ -63,21 +95,21 @@ type token struct {
 	children int
 }
 
-// skip passes over one value that lies inside depth containers.
-func (s *scanner) skip(depth int) error {
+// skip passes over one value that lies inside depth containers, and returns its head.
+func (s *scanner) skip(depth int) (token, error) {
 	t, err := s.next()
 	if err != nil {
-		return err
+		return t, err
 	}
 	if depth >= maxNesting && (isMap(t.code) || isArray(t.code)) {
-		return errTooDeep
+		return t, errTooDeep
 	}
 	for range t.children {
-		if err := s.skip(depth + 1); err != nil {
-			return err
+		if _, err := s.skip(depth + 1); err != nil {
+			return t, err
 		}
 	}
-	return nil
+	return t, nil
 }
 
 func (s *scanner) next() (token, error) {

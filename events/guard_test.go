@@ -3,10 +3,13 @@ package events
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 func nested(depth int) string {
@@ -58,6 +61,36 @@ func TestGuardRefusesInBoundedMemory(t *testing.T) {
 			t.Errorf("%s: allocated %d bytes", c.name, used)
 		}
 	}
+}
+
+func TestAnExtensionDoesNotPassForAMap(t *testing.T) {
+	// The library would read this extension's content as an empty map.
+	const extension = "\xd4\x01\x80"
+	for _, eventType := range EventTypes() {
+		for _, field := range mapFields(reflect.TypeOf(eventType.New()), "") {
+			data := must(msgpack.Marshal(map[string]any{"type": eventType, field: msgpack.RawMessage(extension)}))
+			if _, err := DecodeEvent(data); !errors.Is(err, errBadCode) {
+				t.Errorf("%s of %s: got %v", field, eventType, err)
+			}
+		}
+	}
+}
+
+// mapFields returns the paths of all Go maps within a type.
+func mapFields(t reflect.Type, path string) (found []string) {
+	switch t.Kind() {
+	case reflect.Map:
+		return []string{strings.Trim(path, ".")}
+	case reflect.Pointer, reflect.Slice:
+		return mapFields(t.Elem(), path)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() {
+				found = append(found, mapFields(field.Type, path+"."+name)...)
+			}
+		}
+	}
+	return found
 }
 
 func TestEveryTruncationIsRefused(t *testing.T) {
