@@ -13,14 +13,14 @@ const longestCrowd = 5 * time.Minute
 // awaitCrowd waits while a fleet queues to come back to a hub that has just started. The log stands
 // still meanwhile, so a long wait becomes a gap, and no site is blamed for its place in the queue.
 func (h *Hub) awaitCrowd(ctx context.Context) {
-	if !h.broker.Crowded() {
+	if !h.crowded() {
 		return
 	}
 	h.cfg.Log.Info().Msg("letting the sites back in before log time goes on")
 	ctx, cancel := context.WithTimeout(ctx, longestCrowd)
 	defer cancel()
 	for crowded := true; crowded; {
-		crowded = streams.Sleep(ctx, 100*time.Millisecond) == nil && h.broker.Crowded()
+		crowded = streams.Sleep(ctx, 100*time.Millisecond) == nil && h.crowded()
 	}
 }
 

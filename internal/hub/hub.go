@@ -32,6 +32,8 @@ type Hub struct {
 	shards   []*shard
 	db       *sqlstore.DB
 	api      *api.Server
+	// crowded reports whether sites are queueing to connect to the embedded server.
+	crowded func() bool
 	// hearing is closed once sites can be heard. Nothing is appended to a log before that.
 	hearing chan struct{}
 	// closers undo Open, last first.
@@ -83,7 +85,7 @@ func (h *Hub) connect() (err error) {
 			return fmt.Errorf("%w (see --listen and --data)", err)
 		}
 		h.onClose(h.broker.Stop)
-		h.natsURL = h.broker.URL()
+		h.natsURL, h.crowded = h.broker.URL(), h.broker.Crowded
 	}
 	h.conn, err = h.dial("fleetstream hub")
 	return err
