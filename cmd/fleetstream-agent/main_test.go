@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +27,7 @@ func TestExitCodes(t *testing.T) {
 		{"--cluster a --outbox-size 64", "--outbox-size", 2},
 		{"--cluster a --http 8080", "HOST:PORT", 2},
 		{"--cluster a --kubeconfig absent", "absent", 1},
+		{"--cluster a --context lab", "--context needs --kubeconfig", 2},
 		{"--creds main.go", "not a NATS credentials file", 1},
 	} {
 		var out strings.Builder
@@ -46,6 +49,21 @@ func TestFlagsWinOverTheEnvironment(t *testing.T) {
 	must(t, o.readWatch())
 	if o.Cluster != "b" || o.Interval != 5*time.Second || o.OutboxSize != 1<<20 || !o.Requests || fmt.Sprint(o.Watch) != "[deployments helmrelease]" {
 		t.Errorf("got %+v", o)
+	}
+}
+
+func TestAKubeconfigNeedsAContext(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	o := options{kubeconfig: filepath.Join(t.TempDir(), "config")}
+	must(t, os.WriteFile(o.kubeconfig, []byte(`{apiVersion: v1, kind: Config,
+  clusters: [{name: lab, cluster: {server: "https://127.0.0.1:6443"}}], contexts: [{name: lab, context: {cluster: lab}}]}`), 0o600))
+	if err := o.readKubeconfig(); err == nil || !strings.Contains(err.Error(), "give --context") {
+		t.Errorf("with no current context: %v", err)
+	}
+	o.context = "lab"
+	must(t, o.readKubeconfig())
+	if o.Kube.Host != "https://127.0.0.1:6443" {
+		t.Errorf("the server is %s", o.Kube.Host)
 	}
 }
 

@@ -40,6 +40,7 @@ func misusef(format string, args ...any) error { return misuse{fmt.Errorf(format
 type options struct {
 	agent.Config
 	kubeconfig string
+	context    string
 	size       string
 	watch      []string
 	version    bool
@@ -55,6 +56,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.Hub.CA, "ca", "", "`file` of the certificates that sign the hub's (default: the system's)")
 	f.StringVar(&o.Hub.Shard, "shard", "", "`name` of the shard that the cluster lives in (default: the one in --creds, or main)")
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
+	f.StringVar(&o.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
 	f.StringVar(&o.Data, "data", "/var/lib/fleetstream-agent", "`folder` of the outbox")
 	f.StringVar(&o.size, "outbox-size", "64MiB", "greatest `size` of the outbox")
 	f.DurationVar(&o.Interval, "interval", outbox.DefaultInterval, "time between probes")
@@ -155,9 +157,15 @@ func (o *options) readCluster() error {
 
 func (o *options) readKubeconfig() (err error) {
 	if o.kubeconfig != "" {
-		o.Kube, err = clientcmd.BuildConfigFromFlags("", o.kubeconfig)
+		file := &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.kubeconfig}
+		o.Kube, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(file, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	} else if o.context != "" {
+		return misusef("--context needs --kubeconfig")
 	} else if o.Kube, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
 		return misusef("--kubeconfig is required outside a pod")
+	}
+	if clientcmd.IsEmptyConfig(err) {
+		return fmt.Errorf("%s has no current context that names a server; give --context", o.kubeconfig)
 	}
 	if err != nil {
 		return fmt.Errorf("read the Kubernetes configuration: %w", err)
