@@ -292,6 +292,7 @@ components:
       required: [shards]
       properties:
         shards: {type: object, additionalProperties: {$ref: "#/components/schemas/Freshness"}}
+        unserved: {type: array, items: {type: string}, description: "Shards that exist and that this hub does not serve, if the request names none."}
     Header:
       type: object
       required: [seq, epoch, time, type, cause]

@@ -31,7 +31,7 @@ the keys and the SQLite history. The file holds the hub's keys, so keep it as sa
 			}
 			file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
 			if err != nil {
-				return err
+				return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 			}
 			defer os.Remove(file.Name())
 			manifest, err := backup.Write(cmd.Context(), c.JetStream(), file)

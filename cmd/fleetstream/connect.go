@@ -3,17 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
@@ -94,6 +92,25 @@ func (a *app) clients(ctx context.Context, all bool) ([]*client.Client, error) {
 	return clients, nil
 }
 
+// homesElsewhere returns the shard of each cluster that is in another than c's. A name narrows it to that cluster.
+func homesElsewhere(ctx context.Context, c *client.Client, only string) (map[string]string, error) {
+	shards, err := streams.Shards(ctx, c.JetStream())
+	if err != nil {
+		return nil, err
+	}
+	homes := map[string]string{}
+	for _, shard := range slices.DeleteFunc(shards, func(shard string) bool { return shard == c.Shard() }) {
+		state, err := client.New(c.JetStream(), shard).State(ctx, only, events.TypeHealth)
+		if err != nil {
+			return nil, fmt.Errorf("look for these names in shard %s: %w", shard, err)
+		}
+		for _, health := range state.Events {
+			homes[health.Head().Cluster] = shard
+		}
+	}
+	return homes, nil
+}
+
 func shardOf(c *client.Client) streams.Shard {
 	return streams.Shard{JS: c.JetStream(), Name: c.Shard()}
 }
@@ -101,46 +118,6 @@ func shardOf(c *client.Client) streams.Shard {
 // ask sends a control call to the hub that writes the client's shard.
 func ask[Request, Reply any](ctx context.Context, c *client.Client, call control.Call[Request, Reply], request Request) (Reply, error) {
 	return call.Ask(ctx, c.JetStream().Conn(), c.Shard(), request)
-}
-
-// staleness returns why a shard's status may be out of date, or nil.
-func staleness(ctx context.Context, c *client.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, control.StaleAfter/5)
-	defer cancel()
-	status, err := ask(ctx, c, control.GetStatus, control.None{})
-	if err != nil {
-		return err
-	}
-	return status.Fold.Stale()
-}
-
-func (a *app) warnStale(c *client.Client, why error) {
-	if why != nil {
-		a.notef("warning: the status of shard %s is stale: %v", c.Shard(), why)
-	}
-}
-
-// advise adds what to do about the errors that newcomers meet.
-func advise(err error) error {
-	switch {
-	case errors.Is(err, nats.ErrNoServers):
-		return fmt.Errorf("%w; start a hub with 'fleetstream serve', or point --nats at yours", err)
-	case errors.Is(err, client.ErrUnauthorized):
-		return fmt.Errorf("%w; give --creds the hub's admin.creds, or a file from 'fleetstream enroll'", err)
-	case errors.As(err, new(x509.HostnameError)):
-		return fmt.Errorf("%w; start the hub with --tls-name for the name that you dial", err)
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return fmt.Errorf("%w; give --creds a file that this hub issued, or give --ca", err)
-	case errors.Is(err, control.ErrNoHub):
-		return fmt.Errorf("%w; a standby takes over within 10 s, or else check --shard and start a hub with 'fleetstream serve'", err)
-	case errors.Is(err, streams.ErrNoShard):
-		return fmt.Errorf("%w; check --shard, or start a hub with 'fleetstream serve'", err)
-	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, nats.ErrNoResponders):
-		return fmt.Errorf("%w; check that a hub runs on this NATS server, and --shard and --js-domain", err)
-	case errors.Is(err, client.ErrTrimmed), errors.Is(err, client.ErrRewound):
-		return fmt.Errorf("%w; 'fleetstream watch --initial' starts from current state", err)
-	}
-	return adviseAPI(err)
 }
 
 // redacted hides the password or token in NATS URLs.

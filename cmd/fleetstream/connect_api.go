@@ -37,6 +37,9 @@ func (a *app) apiShards(all bool) []string {
 }
 
 func (a *app) warnLagging(meta api.Meta) {
+	if len(meta.Unserved) > 0 {
+		a.notef("warning: this leaves out shards that the hub at --api does not serve: %s", strings.Join(meta.Unserved, ", "))
+	}
 	for _, shard := range slices.Sorted(maps.Keys(meta.Shards)) {
 		switch f := meta.Shards[shard]; {
 		case f.Stale && f.Time.IsZero():

@@ -17,7 +17,6 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
 // enrolPatience outlasts the hub's own, so that a command knows what became of its request.
@@ -183,23 +182,13 @@ func (e *enrolment) checkPaths(applicants []applicant) (left []applicant) {
 
 // checkOtherShards finds the names that live elsewhere, enrolled or not.
 func checkOtherShards(ctx context.Context, c *client.Client, applicants []applicant) error {
-	shards, err := streams.Shards(ctx, c.JetStream())
-	if err != nil {
-		return err
-	}
 	only := ""
 	if len(applicants) == 1 && applicants[0].problem == nil {
 		only = applicants[0].Name
 	}
-	homes := map[string]string{}
-	for _, shard := range slices.DeleteFunc(shards, func(shard string) bool { return shard == c.Shard() }) {
-		state, err := client.New(c.JetStream(), shard).State(ctx, only, events.TypeHealth)
-		if err != nil {
-			return fmt.Errorf("look for these names in shard %s: %w", shard, err)
-		}
-		for _, health := range state.Events {
-			homes[health.Head().Cluster] = shard
-		}
+	homes, err := homesElsewhere(ctx, c, only)
+	if err != nil {
+		return err
 	}
 	for i, a := range applicants {
 		if home, ok := homes[a.Name]; ok && a.problem == nil {
@@ -265,6 +254,9 @@ func (e *enrolment) enroll(ctx context.Context, c *client.Client, applicants []a
 	}
 	for _, a := range applicants {
 		fmt.Fprintf(e.stdout, "%s %s enrolled: %s\n", e.role(), a.Name, a.path)
+	}
+	for _, name := range reply.Replaced {
+		e.notef("%s was enrolled already, and its earlier credentials no longer work", name)
 	}
 	return nil
 }

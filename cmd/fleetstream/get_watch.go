@@ -23,9 +23,6 @@ type stateWatcher struct {
 }
 
 func (a *app) watchState(ctx context.Context, q query, clients []*client.Client) error {
-	for _, c := range clients {
-		a.warnStale(c, staleness(ctx, c))
-	}
 	w := &stateWatcher{q: q, picked: map[string]bool{}}
 	out := newEventPrinter(a.stdout, q.output)
 	return a.follow(ctx, clients, client.Initial(), true, func(shard string, batch events.Batch) error {

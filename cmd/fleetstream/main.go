@@ -28,7 +28,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "fleetstream:", printable(strings.ReplaceAll(advise(err).Error(), "\n", "; ")))
+	fmt.Fprintln(stderr, "fleetstream:", printable(strings.ReplaceAll(a.advise(ctx, err).Error(), "\n", "; ")))
 	if _, misused := errors.AsType[misuse](err); misused || !a.started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return 2

@@ -72,8 +72,11 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 	return cmd
 }
 
-// noteReach points out a window that covers every cluster, or none: either may be a slip.
+// noteReach points out a window that covers every cluster, or none, or is over: each may be a slip.
 func (a *app) noteReach(ctx context.Context, window events.Maintenance) {
+	if window.End != nil && window.End.Before(time.Now()) {
+		a.notef("warning: the window ended at %s, and does not apply to the past", stamp(window.End.Time))
+	}
 	if window.Selector == nil {
 		if _, err := ask(ctx, a.conn, control.GetRegistration, window.Cluster); err != nil {
 			a.notef("warning: %v", err)

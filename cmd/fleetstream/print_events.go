@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -81,11 +83,19 @@ func unlessDeleted(deleted bool, text string) string {
 	return text
 }
 
+// standingConditions are those of every cluster. The detail of an event names another as it changes.
+var standingConditions = []string{events.ConditionReady, events.ConditionHealthy, events.ConditionFlapping, events.ConditionMaintenance}
+
 func healthDetail(e *events.HealthEvent) string {
 	healthy := e.Condition(events.ConditionHealthy)
 	text := fmt.Sprintf("Ready=%s Healthy=%s", e.Condition(events.ConditionReady).Status, healthy.Status)
 	if healthy.Status != events.True {
 		text += strings.TrimPrefix(verdict(healthy.Status, healthy.Reason, healthy.Message), string(healthy.Status))
+	}
+	for _, c := range e.Conditions {
+		if c.LastTransitionTime.Equal(e.Time.Truncate(time.Second)) && !slices.Contains(standingConditions, c.Type) {
+			text += fmt.Sprintf("; now %s=%s", c.Type, c.Status)
+		}
 	}
 	if e.Condition(events.ConditionMaintenance).Status == events.True {
 		text += " (in maintenance)"

@@ -26,7 +26,7 @@ func (a *app) publishCommand() *cobra.Command {
 		Long: `Send entries, policies, groups or Kubernetes objects to the log.
 
 Each bad entry is reported by file and line, the rest is sent, and the exit code is 1.
-The hub stamps each entry with its own time.`,
+The hub stamps each entry with its own time. Objects that a file leaves out stay as they were.`,
 		Example: `  fleetstream publish -f policies.yaml
   kubectl get nodes,endpointslices -A -o yaml | fleetstream publish --cluster lab -f -`,
 		Args: cobra.NoArgs,
@@ -35,6 +35,7 @@ The hub stamps each entry with its own time.`,
 			if err != nil {
 				return err
 			}
+			a.warnOfNamesake(cmd.Context(), c, in.cluster)
 			in.cluster, in.sender = cmp.Or(in.cluster, c.Site()), a.holder
 			return a.publishFiles(cmd.Context(), c, &in, timeout)
 		},
@@ -55,6 +56,17 @@ func (a *app) publisher(ctx context.Context) (*client.Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// warnOfNamesake points out a cluster that another shard has, which is likely a slip in --shard.
+func (a *app) warnOfNamesake(ctx context.Context, c *client.Client, cluster string) {
+	if cluster == "" || c.Site() != "" {
+		return
+	}
+	homes, _ := homesElsewhere(ctx, c, cluster) // publishing does not depend on other shards
+	if home, ok := homes[cluster]; ok {
+		a.notef("warning: shard %s has a cluster %s too, and this goes to shard %s", home, cluster, c.Shard())
+	}
 }
 
 // publish sends a few entries of a command's own making.

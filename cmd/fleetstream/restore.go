@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/internal/auth"
 	"github.com/fleetstream/fleetstream/internal/backup"
 	"github.com/fleetstream/fleetstream/internal/hub"
 )
@@ -39,6 +43,7 @@ subfolder, and deletes streams that are in the way.`,
 				return err
 			}
 			a.notef("what came after the backup is gone: enroll and revoke again, and restart the agents, or their objects lag until their daily sync")
+			a.notef("serve it with %s", serveFlags(from.Manifest))
 			_, err = fmt.Fprintf(a.stdout, "restored %s\n", describeBackup(from.Manifest))
 			return err
 		},
@@ -47,4 +52,13 @@ subfolder, and deletes streams that are in the way.`,
 	cmd.Flags().IntVar(&cfg.Streams.Replicas, "replicas", cfg.Streams.Replicas, "copies of each stream, with --nats")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the data that is there")
 	return cmd
+}
+
+// serveFlags returns the flags without which a hub would leave a part of a backup unused.
+func serveFlags(m backup.Manifest) string {
+	flags := "--shard " + strings.Join(m.Shards, ",")
+	if slices.ContainsFunc(m.Files, func(name string) bool { return path.Dir(name) == auth.KeysDir }) {
+		flags += " --auth"
+	}
+	return flags
 }

@@ -131,7 +131,7 @@ func forward(ctx context.Context, c *client.Client, after events.Cursor, to chan
 func (w *waiter) confirm(ctx context.Context) (fresh bool, err error) {
 	for _, c := range w.clients {
 		why := staleness(ctx, c)
-		unanswered := errors.Is(why, control.ErrNoHub) || errors.Is(why, context.DeadlineExceeded) || !c.JetStream().Conn().IsConnected()
+		unanswered := errors.Is(why, control.ErrNoHub) || errors.Is(why, context.DeadlineExceeded) || errors.Is(why, errDisconnected)
 		if why != nil && unanswered && time.Since(w.confirmed) <= control.StaleAfter {
 			return false, nil
 		}

@@ -72,6 +72,7 @@ func (a *app) follow(ctx context.Context, clients []*client.Client, start client
 		batches := c.Read(taskCtx, start)
 		if forever {
 			batches = c.Watch(taskCtx, start)
+			tasks.Go(func() error { a.keepVigil(taskCtx, c); return nil })
 		}
 		tasks.Go(func() error {
 			for batch, err := range batches {

@@ -103,7 +103,7 @@ func (c *Client) insist(ctx context.Context, try write) error {
 	return err
 }
 
-// final returns the error with which to give up after a failed write, or nil to try again.
+// final returns the error with which to give up after a failed request, or nil to try again.
 func (c *Client) final(err error) error {
 	if errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnauthorized) {
 		return err

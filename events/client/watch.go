@@ -1,12 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/state"
@@ -53,7 +51,8 @@ func (c *Client) State(ctx context.Context, cluster string, types ...events.Even
 	return view.Batch(), nil
 }
 
-// Watch yields status events until ctx ends, through any number of reconnections. An error ends it.
+// Watch yields status events until ctx ends, through any number of reconnections. An error ends it,
+// such as ErrUnauthorized once the credentials are revoked.
 func (c *Client) Watch(ctx context.Context, start Start) iter.Seq2[events.Batch, error] {
 	return c.watch(ctx, start, true)
 }
@@ -78,10 +77,10 @@ func (c *Client) watch(ctx context.Context, start Start, follow bool) iter.Seq2[
 		var patience streams.Patience
 		for at := first.Cursor.Seq; follow || at < end; {
 			next, err := f.Next(ctx, time.Second)
-			if follow && !errors.Is(err, nats.ErrConnectionClosed) {
+			if follow {
 				patience = streams.Patience{}
 			}
-			if err := patience.Bear(ctx, err); err != nil {
+			if err := cmp.Or(c.final(err), patience.Bear(ctx, err)); err != nil {
 				yield(events.Batch{}, err)
 				return
 			}

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/availability"
@@ -33,6 +34,8 @@ type Freshness struct {
 type Meta struct {
 	Freshness
 	Shards map[string]Freshness `json:"shards"`
+	// Unserved names the shards that exist and that this hub does not serve, if the query names none.
+	Unserved []string `json:"unserved,omitempty"`
 }
 
 func (m *Meta) add(shard string, f Freshness) {
@@ -81,7 +84,17 @@ func (s *Server) Status(ctx context.Context, q Query) (Meta, error) {
 		f, err = s.measure(ctx, shards[i])
 		meta.add(shards[i].Name, f)
 	}
+	if err == nil && len(q.Shards) == 0 {
+		meta.Unserved = s.unserved(ctx)
+	}
 	return meta, err
+}
+
+func (s *Server) unserved(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	names, _ := streams.Shards(ctx, s.cfg.Shards[0].JS) // history answers also while NATS is away
+	return slices.DeleteFunc(names, func(name string) bool { return s.relays[name] != nil })
 }
 
 // measure compares the database's cursor with the status stream. Unlike a feed's progress, that

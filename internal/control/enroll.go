@@ -33,6 +33,8 @@ type Enrolment struct {
 	JWTs []string `json:"jwts"`
 	// CA holds the certificates that sign the hub's, as PEM.
 	CA []byte `json:"ca"`
+	// Replaced names the applicants whose earlier credentials worked until now.
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // RevokeRequest is the request of Revoke.

@@ -137,7 +137,7 @@ func (e *examination) hub(ctx context.Context) {
 	if err != nil {
 		remedy := "look at the hub's log"
 		if errors.Is(err, control.ErrNoHub) {
-			remedy = "start 'fleetstream serve', or look at its log for why it cannot take the lease"
+			remedy = "start 'fleetstream serve' with " + e.shard.Name + " in its --shard, or look at its log for why it cannot take the lease"
 		}
 		e.note("lag", true, Fail, err.Error(), remedy)
 		return

@@ -27,7 +27,7 @@ func (s *shard) enroll(ctx context.Context, request control.EnrollRequest) (cont
 	defer cancel()
 	ids, reply, err := s.issue(request)
 	if err == nil {
-		err = security.roster.Check(ctx, ids)
+		reply.Replaced, err = security.roster.Check(ctx, ids)
 	}
 	if err == nil && request.Role == auth.Site {
 		err = s.register(ctx, request.Applicants)

@@ -36,7 +36,7 @@ func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool)
 		return "", err
 	}
 	if len(old) > 0 && !replace {
-		return "", fmt.Errorf("the folder %s %w", cfg.Data, backup.ErrExists)
+		return "", fmt.Errorf("the folder %s already holds data, such as %s; give --data a new folder, or --force to move all of it aside", cfg.Data, old[0])
 	}
 	// All is unpacked aside first, so that a failure leaves the folder as it was.
 	aside := cfg

@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -120,6 +121,26 @@ func wantDenial(t *testing.T, nc *nats.Conn, api, body string) {
 	if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Error.Code != 403 {
 		t.Errorf("%s: got %s, want a denial", api, reply.Data)
 	}
+}
+
+func TestAWatchEndsWithItsCredentials(t *testing.T) {
+	f := startFleet(t, withAuth)
+	harness.Publish(t, f.admin, harness.Probe("shop", events.True))
+	watch := f.as(f.enroll("--reader", "dashboard")).Start("watch", "--initial")
+	harness.Eventually(t, func() error {
+		if !strings.Contains(watch.Stdout.String(), "shop") {
+			return errors.New("the watch has not begun")
+		}
+		return nil
+	})
+	wantFailure(t, f.cli().Run("enroll", "--reader", "dashboard", "--out", f.dir+"/new.creds"), 0, "earlier credentials no longer work")
+	harness.Eventually(t, func() error {
+		if watch.Running() {
+			return errors.New("the watch goes on")
+		}
+		return nil
+	})
+	wantFailure(t, harness.Result{Code: watch.Wait(), Stderr: watch.Stderr.String()}, 1, "revoked")
 }
 
 func TestReaderSubscribesToLiveStatus(t *testing.T) {

@@ -26,7 +26,7 @@ func TestBackupOfABusyHubRestores(t *testing.T) {
 	fails(t, s.cli.Run("restore", path, "--data", s.data, "--force"), 1, "in use")
 	s.Stop()
 	fails(t, s.cli.Run("restore", path, "--data", s.data), 1, "already holds data")
-	fails(t, s.cli.Run("restore", path, "--data", s.data, "--force"), 0, "replaced-")
+	fails(t, s.cli.Run("restore", path, "--data", s.data, "--force"), 0, "replaced-", "serve it with --shard main\n")
 	s.start()
 	awaitResync(t, s.client(), "restored from a backup")
 	equal(t, "clusters", len(get[events.HealthEvent](t, s.cli, "clusters").Items), 201)

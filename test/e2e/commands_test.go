@@ -63,7 +63,7 @@ func TestGet(t *testing.T) {
 		"REGION CLUSTERS READY NOT-READY UNKNOWN HEALTHY <none> 1 1 0 0 1 eu 2 1 1 0 1")
 	contains(t, cli.OK("get", "clusters", "-o", "wide"), `disk\x1b[31m full`, "region=eu")
 	fails(t, cli.Run("get", "clusters", "nobody"), 1, `cluster "nobody" not found`)
-	fails(t, cli.Run("get", "clusters", "--shard", "other"), 1, "no hub has served this shard")
+	fails(t, cli.Run("get", "clusters", "--shard", "other"), 1, "no hub has served this shard", "give --shard one of main")
 }
 
 func TestFailingObjectsAreShownUntilTheyRecover(t *testing.T) {
@@ -78,6 +78,7 @@ func TestFailingObjectsAreShownUntilTheyRecover(t *testing.T) {
 	equal(t, "object", get[events.ObjectEvent](t, cli, "objects", "--not-ready").Items[0].Name, "j")
 	report("True")
 	awaitText(t, &watch.Stdout, "NowTrue")
+	contains(t, cli.OK("watch", "c", "--from", "1", "--no-follow"), "now JobReady=False", "now JobReady=True")
 	equal(t, "rows", strings.Count(watch.Stdout.String(), "\n"), 3)
 	equal(t, "events of one cluster and type", strings.Count(cli.OK("watch", "c", "--type", "object", "--from", "1", "--no-follow", "-o", "json"), "\n"), 2)
 }
@@ -107,6 +108,7 @@ func TestLikelySlipsAreWarnedOf(t *testing.T) {
 		{"{type: check, cluster: b, name: Power, status: true, source: s, tll: 1m}", "publish -f -", "ignoring tll"},
 		{"{type: policy, name: p, kinds: {deployment: {grace: 0s}}}", "publish -f -", `"deployment" matches only in this letter case`},
 		{"", "maintenance add all --selector=", "covers every cluster"},
+		{"", "maintenance add old --cluster b --start 2020-01-01 --for 1h", "ended at 2020-01-01T01:00:00Z"},
 		{"", "maintenance add one --cluster nobody", `"nobody" not found`},
 	} {
 		fails(t, cli.Input(c.input).Run(strings.Fields(c.args)...), 0, c.want)
@@ -242,13 +244,23 @@ func TestMisuseAndAnUnreachableHub(t *testing.T) {
 
 func TestShards(t *testing.T) {
 	t.Parallel()
-	cli := harness.StartHub(t, func(c *hub.Config) { c.Shards = []string{"east", "west"} }).CLI()
+	h := harness.StartHub(t, func(c *hub.Config) { c.Shards = []string{"east", "west"} })
+	cli := h.CLI()
 	cli.Input(`{"type":"probe","cluster":"e","status":"True"}`).OK("publish", "-f", "-", "--shard", "east")
 	cli.Input(`{"type":"probe","cluster":"w","status":"True"}`).OK("publish", "-f", "-", "--shard", "west")
 	equal(t, "one", names(get[events.HealthEvent](t, cli, "clusters", "--shard", "west").Items), "w")
 	equal(t, "both", fmt.Sprint(get[struct{ Shard, Cluster string }](t, cli, "clusters", "-A").Items), "[{east e} {west w}]")
 	contains(t, cli.OK("watch", "--shard", "east,west", "--initial", "--no-follow"), "east/e", "west/w")
 	fails(t, cli.Run("export", "--shard", "east,west"), 2, "one shard")
+	fails(t, cli.Run("label", "w", "a=b"), 1, "give --shard one of east, west")
+	fails(t, cli.Input(`{"type":"probe","status":"True"}`).Run("publish", "-f", "-", "--cluster", "e", "--shard", "west"), 0, "shard east has a cluster e too")
+
+	h.Stop()
+	h.Config.Shards = []string{"west"}
+	h.Start()
+	for _, command := range []string{"report -A", "history -A", "get clusters -A --at 0s"} {
+		fails(t, cli.Run(strings.Fields(command)...), 0, "does not serve: east")
+	}
 }
 
 func TestDemoShowsTransitions(t *testing.T) {

@@ -185,6 +185,8 @@ func TestStaleDataNeverLooksFresh(t *testing.T) {
 	cli := harness.NewCLI(t, "nats://"+server.Address, h.HTTPURL())
 	equal(t, "stderr", cli.Run("get", "clusters").Stderr, "")
 	contains(t, cli.OK("doctor"), "both streams are safe")
+	watch := cli.Start("watch", "--initial")
+	awaitText(t, &watch.Stdout, "Ready=True")
 
 	link.Cut()
 	harness.Eventually(t, func() error {
@@ -199,8 +201,10 @@ func TestStaleDataNeverLooksFresh(t *testing.T) {
 	r = cli.Run("doctor")
 	fails(t, r, 1, "1 check failed")
 	contains(t, r.Stdout, "no hub is serving", "To mend")
+	awaitText(t, &watch.Stderr, "is stale")
 	link.Mend()
 	harness.AwaitReady(t, h.HTTPURL())
+	awaitText(t, &watch.Stderr, "fresh again")
 }
 
 func TestOwnNATSWithADomainAndUnsafeSettings(t *testing.T) {

@@ -15,17 +15,22 @@ import (
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
-// Check refuses a site that is enrolled in another shard, revoked or not.
-func (r *Roster) Check(ctx context.Context, ids []auth.Identity) error {
+// Check refuses a site that is enrolled in another shard, revoked or not. It returns the names whose
+// working credentials Enroll would end.
+func (r *Roster) Check(ctx context.Context, ids []auth.Identity) (replaced []string, err error) {
 	if err := r.Sync(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	for _, id := range ids {
-		if err := r.record(id.Role, id.Name).admits(id); err != nil {
-			return err
+		old := r.record(id.Role, id.Name)
+		if err := old.admits(id); err != nil {
+			return nil, err
+		}
+		if old.Key != "" && old.Revoked.IsZero() {
+			replaced = append(replaced, id.Name)
 		}
 	}
-	return nil
+	return replaced, nil
 }
 
 func (old record) admits(id auth.Identity) error {
