@@ -130,14 +130,18 @@ func (f *Fold) AdvanceTo(t time.Time) []events.Event {
 func (f *Fold) Position() Position { return f.at }
 
 // read decodes an entry and finds the cluster that sent it, if that is known. Nearly every entry is
-// a known cluster's probe, which is read without allocating into a buffer that the next one reuses.
+// a probe, which is read into a buffer that the next one reuses: a known cluster's without allocating.
 func (f *Fold) read(from events.Address, data []byte) (events.Payload, *cluster, error) {
 	sender := f.byToken[from.Token]
-	if sender == nil || from.Type != events.EntryProbe {
+	if from.Type != events.EntryProbe {
 		payload, err := decode(from, data)
 		return payload, sender, err
 	}
-	f.probe = sender.lastProbe()
+	if sender != nil {
+		f.probe = sender.lastProbe()
+	} else if err := from.Validate(); err != nil {
+		return nil, nil, err
+	}
 	return &f.probe, sender, f.probe.Decode(data)
 }
 
