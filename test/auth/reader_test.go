@@ -48,12 +48,7 @@ func readerReads(t *testing.T, f *fleet, creds string) {
 	watch := cli.Start("watch", "--initial")
 	for _, name := range []string{"shop", "later"} {
 		harness.Publish(t, f.admin, harness.Probe(name, events.True))
-		harness.Eventually(t, func() error {
-			if !strings.Contains(watch.Stdout.String(), name) {
-				return fmt.Errorf("watch has not shown %s: %s", name, watch.Stderr.String())
-			}
-			return nil
-		})
+		watch.Stdout.Await(t, name)
 	}
 
 	js, err := jetstream.New(f.stock(creds))
@@ -127,12 +122,7 @@ func TestAWatchEndsWithItsCredentials(t *testing.T) {
 	f := startFleet(t, withAuth)
 	harness.Publish(t, f.admin, harness.Probe("shop", events.True))
 	watch := f.as(f.enroll("--reader", "dashboard")).Start("watch", "--initial")
-	harness.Eventually(t, func() error {
-		if !strings.Contains(watch.Stdout.String(), "shop") {
-			return errors.New("the watch has not begun")
-		}
-		return nil
-	})
+	watch.Stdout.Await(t, "shop")
 	wantFailure(t, f.cli().Run("enroll", "--reader", "dashboard", "--out", f.dir+"/new.creds"), 0, "earlier credentials no longer work")
 	harness.Eventually(t, func() error {
 		if watch.Running() {

@@ -74,10 +74,10 @@ func TestFailingObjectsAreShownUntilTheyRecover(t *testing.T) {
 	}
 	watch := cli.Start("get", "objects", "--not-ready", "--watch")
 	report("False")
-	awaitText(t, &watch.Stdout, "NowFalse")
+	watch.Stdout.Await(t, "NowFalse")
 	equal(t, "object", get[events.ObjectEvent](t, cli, "objects", "--not-ready").Items[0].Name, "j")
 	report("True")
-	awaitText(t, &watch.Stdout, "NowTrue")
+	watch.Stdout.Await(t, "NowTrue")
 	contains(t, cli.OK("watch", "c", "--from", "1", "--no-follow"), "now JobReady=False", "now JobReady=True")
 	equal(t, "rows", strings.Count(watch.Stdout.String(), "\n"), 3)
 	equal(t, "events of one cluster and type", strings.Count(cli.OK("watch", "c", "--type", "object", "--from", "1", "--no-follow", "-o", "json"), "\n"), 2)
@@ -126,7 +126,7 @@ func TestLabelRemoveAndMaintenance(t *testing.T) {
 	equal(t, "labels", fmt.Sprint(get[events.HealthEvent](t, cli, "clusters", "a.example").Items[0].Labels), "map[ring:canary tier:1]")
 	_, spec, _ := strings.Cut(before, `"items"`)
 	contains(t, cli.OK("get", "specs", "a.example", "-o", "json"), spec)
-	awaitText(t, &watch.Stdout, "a.example")
+	watch.Stdout.Await(t, "a.example")
 	fails(t, cli.Run("label", "nobody", "a=b"), 1, "not found")
 	fails(t, cli.Run("label", "b", "a=b c"), 2, "labels.a")
 
@@ -143,7 +143,7 @@ func TestLabelRemoveAndMaintenance(t *testing.T) {
 	fails(t, cli.Run("remove", "a.example", "nobody", "b"), 1, `"nobody" not found in shard main`)
 	equal(t, "clusters", names(get[events.HealthEvent](t, cli, "clusters").Items), "c")
 	equal(t, "objects", len(get[events.ObjectEvent](t, cli, "objects").Items), 0)
-	awaitText(t, &watch.Stdout, "deleted")
+	watch.Stdout.Await(t, "deleted")
 	equal(t, "exit of an interrupted watch", watch.Stop(), 0)
 }
 
@@ -268,7 +268,7 @@ func TestDemoShowsTransitions(t *testing.T) {
 	listen, http := harness.FreeAddress(t), harness.FreeAddress(t)
 	cli := harness.NewCLI(t, "nats://"+listen, "http://"+http)
 	demo := cli.Start("demo", "--listen", listen, "--http", http)
-	awaitText(t, &demo.Stdout, "Ready=")
+	demo.Stdout.Await(t, "Ready=")
 	contains(t, demo.Stderr.String(), "http://"+http)
 	equal(t, "clusters", len(get[events.HealthEvent](t, cli, "clusters").Items), 60)
 	equal(t, "exit code", demo.Stop(), 0)

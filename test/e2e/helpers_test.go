@@ -97,16 +97,6 @@ func fails(t *testing.T, r harness.Result, code int, parts ...string) {
 	contains(t, r.Stderr, parts...)
 }
 
-func awaitText(t *testing.T, out *harness.Output, part string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if !strings.Contains(out.String(), part) {
-			return fmt.Errorf("no %q in:\n%s", part, out)
-		}
-		return nil
-	})
-}
-
 func writeFile(t *testing.T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)

@@ -186,7 +186,7 @@ func TestStaleDataNeverLooksFresh(t *testing.T) {
 	equal(t, "stderr", cli.Run("get", "clusters").Stderr, "")
 	contains(t, cli.OK("doctor"), "both streams are safe")
 	watch := cli.Start("watch", "--initial")
-	awaitText(t, &watch.Stdout, "Ready=True")
+	watch.Stdout.Await(t, "Ready=True")
 
 	link.Cut()
 	harness.Eventually(t, func() error {
@@ -201,10 +201,10 @@ func TestStaleDataNeverLooksFresh(t *testing.T) {
 	r = cli.Run("doctor")
 	fails(t, r, 1, "1 check failed")
 	contains(t, r.Stdout, "no hub is serving", "To mend")
-	awaitText(t, &watch.Stderr, "is stale")
+	watch.Stderr.Await(t, "is stale")
 	link.Mend()
 	harness.AwaitReady(t, h.HTTPURL())
-	awaitText(t, &watch.Stderr, "fresh again")
+	watch.Stderr.Await(t, "fresh again")
 }
 
 func TestOwnNATSWithADomainAndUnsafeSettings(t *testing.T) {
@@ -213,7 +213,7 @@ func TestOwnNATSWithADomainAndUnsafeSettings(t *testing.T) {
 	server.Stop()
 	s := newServed(t, "--nats", "nats://"+server.Address, "--js-domain", "edge")
 	s.Process = s.cli.Start(s.args()...)
-	awaitText(t, &s.Stderr, "waiting for JetStream")
+	s.Stderr.Await(t, "waiting for JetStream")
 	server.Start()
 	harness.AwaitReady(t, "http://"+s.http)
 	s.Stop()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,6 +72,17 @@ func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.buf.String()
+}
+
+// Await waits until the output holds part.
+func (o *Output) Await(t testing.TB, part string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if !strings.Contains(o.String(), part) {
+			return fmt.Errorf("no %q in:\n%s", part, o)
+		}
+		return nil
+	})
 }
 
 // Process is a program that a test started. It is killed when the test ends.
