@@ -16,9 +16,6 @@ import (
 	"github.com/fleetstream/fleetstream/internal/streams"
 )
 
-// ErrExists means that a restore would overwrite something.
-var ErrExists = errors.New("already holds data; --force replaces it")
-
 // Backup is an opened backup file.
 type Backup struct {
 	Manifest
@@ -76,7 +73,7 @@ func (b *Backup) with(name string, use func(io.Reader) error) error {
 	return use(part)
 }
 
-// RestoreStreams creates the backup's streams. It returns ErrExists if one exists, unless it may replace them.
+// RestoreStreams creates the backup's streams. It fails if one exists, unless it may replace them.
 func (b *Backup) RestoreStreams(ctx context.Context, js jetstream.JetStream, replicas int, replace bool) error {
 	var inTheWay []string
 	for _, d := range b.Streams {
@@ -93,7 +90,7 @@ func (b *Backup) RestoreStreams(ctx context.Context, js jetstream.JetStream, rep
 		case err == nil && replace:
 			err = deleteStream(ctx, js, name)
 		case err == nil:
-			err = fmt.Errorf("stream %s %w", name, ErrExists)
+			err = fmt.Errorf("stream %s already holds data; --force replaces it", name)
 		}
 		if err != nil {
 			return err
