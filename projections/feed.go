@@ -11,8 +11,9 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Config sets up a Feed.
@@ -173,7 +174,7 @@ func (f *Feed) stream(ctx context.Context, after events.Cursor) error {
 			}
 		})
 		if len(next.Events) > 0 && follower.CaughtUp() {
-			_ = streams.Sleep(ctx, f.cfg.Pace-time.Since(read)) // Next reports a context that has ended
+			_ = retry.Sleep(ctx, f.cfg.Pace-time.Since(read)) // Next reports a context that has ended
 		}
 	}
 }

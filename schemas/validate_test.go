@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/sim"
+	"github.com/fleetstream/fleetstream/internal/ingest/sim"
 	"github.com/fleetstream/fleetstream/processors"
 )
 

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/agent"
-	"github.com/fleetstream/fleetstream/internal/auth"
-	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
 const usage = `Report the health of one Kubernetes cluster to a fleetstream hub.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/input"
+	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/processors"
 )
 

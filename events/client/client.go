@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/auth"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Config says where a hub is. The zero Config reaches the default shard of a hub on this machine.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/fleetstream/fleetstream/internal/auth"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 )
 
 // ErrUnauthorized means that the hub does not accept the client's credentials: there are none, or

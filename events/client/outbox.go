@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
 // ErrOutboxFull means that an entry was not taken, and can be once others have been delivered.

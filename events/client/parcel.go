@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/auth"
-	"github.com/fleetstream/fleetstream/internal/gate/parcel"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // parcel returns the write of a site's first n entries through the gate, in one round trip.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // The ways in which a subscriber can lose its place. After any of them, watch from Initial.

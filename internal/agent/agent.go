@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
 // Config is all that an agent needs.

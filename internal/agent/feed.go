@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/outbox"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 // retries keep trying often enough that changes flow again soon after an API server's restart.
@@ -82,7 +82,7 @@ func (f *feed) run(ctx context.Context, client dynamic.ResourceInterface) {
 		if time.Since(began) > time.Minute {
 			pauses = retries
 		}
-		if streams.Sleep(ctx, pauses.Step()) != nil {
+		if retry.Sleep(ctx, pauses.Step()) != nil {
 			return
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/outbox"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 const (
@@ -151,7 +151,7 @@ func (m *mirror) run(ctx context.Context) {
 				m.requestSync(scope)
 			}
 		case <-m.wake:
-			_ = streams.Sleep(ctx, gather) // the loop notices a context that has ended
+			_ = retry.Sleep(ctx, gather) // the loop notices a context that has ended
 			for _, scope := range m.scopes() {
 				m.flush(ctx, scope)
 			}
@@ -189,7 +189,7 @@ func (m *mirror) mark(ctx context.Context, marker *events.Sync) {
 func (m *mirror) bear(ctx context.Context, err error) {
 	if err != nil {
 		m.trouble.raise("", err, "changes wait in memory until the outbox takes them")
-		_ = streams.Sleep(ctx, time.Second) // the loop notices a context that has ended
+		_ = retry.Sleep(ctx, time.Second) // the loop notices a context that has ended
 	}
 }
 

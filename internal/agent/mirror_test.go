@@ -14,7 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
 // recorder is a link that notes what it carries.

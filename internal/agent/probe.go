@@ -17,7 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/outbox"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
 const (

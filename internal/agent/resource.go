@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fleetstream/fleetstream/internal/kube"
+	"github.com/fleetstream/fleetstream/internal/ingest/kube"
 )
 
 // ResourceName is a resource as kubectl users type it: a plural, singular, short name or kind,

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/kube"
-	"github.com/fleetstream/fleetstream/internal/outbox"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/ingest/kube"
+	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 // watcher keeps a feed running for each resource that is asked for and exists.
@@ -44,7 +44,7 @@ func (w *watcher) run(ctx context.Context) {
 			settled = settled && !f.notFound.Load()
 		}
 		settled = settled || w.discover(ctx)
-		if streams.Sleep(ctx, min(max(w.cfg.Interval, time.Second), 30*time.Second)) != nil {
+		if retry.Sleep(ctx, min(max(w.cfg.Interval, time.Second), 30*time.Second)) != nil {
 			break
 		}
 	}

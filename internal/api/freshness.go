@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // patience is how long a request waits for history to take in the events that were stored before it.
@@ -106,7 +107,7 @@ func (s *Server) measure(ctx context.Context, shard Shard) (Freshness, error) {
 	status, streamErr := shard.Status().Open(brief)
 	extent, err := s.cfg.DB.Extent(ctx, shard.Name)
 	for start := time.Now(); err == nil && extent.Cursor.Seq < status.State.LastSeq && time.Since(start) < patience; {
-		if err = streams.Sleep(ctx, 5*time.Millisecond); err == nil {
+		if err = retry.Sleep(ctx, 5*time.Millisecond); err == nil {
 			extent, err = s.cfg.DB.Extent(ctx, shard.Name)
 		}
 	}

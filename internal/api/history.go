@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 // run is the start of one shard's history.

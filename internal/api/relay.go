@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 const (
@@ -79,7 +80,7 @@ func (r *relay) run(ctx context.Context) {
 		if status, err := r.shard.Status().Open(ctx); err == nil {
 			r.follow(ctx, status.State.LastSeq)
 		}
-		_ = streams.Sleep(ctx, time.Second) // the loop ends with ctx
+		_ = retry.Sleep(ctx, time.Second) // the loop ends with ctx
 	}
 }
 
@@ -95,7 +96,7 @@ func (r *relay) follow(ctx context.Context, after uint64) {
 			r.update(ctx, func() { r.following, r.breaks = false, r.breaks+1 })
 			return
 		case err != nil:
-			_ = streams.Sleep(ctx, time.Second)
+			_ = retry.Sleep(ctx, time.Second)
 		case len(messages) > 0:
 			frames := make([]frame, len(messages))
 			for i, m := range messages {

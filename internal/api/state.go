@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 // List is a page of events.

@@ -1,6 +1,6 @@
 package control
 
-import "github.com/fleetstream/fleetstream/internal/auth"
+import "github.com/fleetstream/fleetstream/internal/access/auth"
 
 // The calls that change who may connect. Each returns once the answering hub enforces the change.
 const (

@@ -15,8 +15,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/fleetstream/fleetstream/internal/archive"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -91,7 +92,7 @@ func (e *Engine) Prepare(ctx context.Context) error {
 			return err
 		}
 		e.trouble(ctx, "waiting for JetStream", err)
-		if err := streams.Sleep(ctx, time.Second); err != nil {
+		if err := retry.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
@@ -123,7 +124,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			}
 		}
 		e.trouble(ctx, "recovering again", err)
-		_ = streams.Sleep(ctx, retryPause) // recover reports a context that has ended
+		_ = retry.Sleep(ctx, retryPause) // recover reports a context that has ended
 	}
 }
 

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -45,7 +46,7 @@ func (w *worker) run(ctx context.Context) error {
 		default:
 			w.trouble(ctx, "status is held up", err)
 			w.sight.at = time.Time{} // a write may have been stored all the same
-			_ = streams.Sleep(ctx, retryPause)
+			_ = retry.Sleep(ctx, retryPause)
 		}
 	}
 }
@@ -82,7 +83,7 @@ func (w *worker) read(ctx context.Context) error {
 		wait = time.Millisecond // a snapshot that never paused would keep the runtime from polling the network
 	}
 	if len(w.queue.events) > maxUnwritten && w.sound() {
-		return streams.Sleep(ctx, wait)
+		return retry.Sleep(ctx, wait)
 	}
 	entries, err := w.reader.Next(ctx, wait)
 	if errors.Is(err, streams.ErrHole) {

@@ -10,7 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 const (
@@ -61,7 +62,7 @@ func (l *lease) release(ctx context.Context) {
 // contend takes the lease whenever it is free and the worker is fit to write.
 func (e *Engine) contend(ctx context.Context) {
 	l := &lease{shard: e.Shard, holder: rand.Text()}
-	for pause := time.Duration(0); streams.Sleep(ctx, pause) == nil; {
+	for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; {
 		if pause = 20 * time.Millisecond; !e.isFit() {
 			continue
 		}
@@ -93,7 +94,7 @@ func (e *Engine) lead(ctx context.Context, l *lease, asked time.Time) {
 	for _, chore := range []func(context.Context){e.tick, e.keepLog, e.keepStatus, e.Lead} {
 		chores.Go(func() { chore(term) })
 	}
-	for streams.Sleep(term, renewEvery) == nil && e.isFit() {
+	for retry.Sleep(term, renewEvery) == nil && e.isFit() {
 		asked = time.Now()
 		if held, err := l.claim(term); held {
 			expiry.Reset(streams.LeaseTTL - time.Since(asked))

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // queue holds the events that are not known to be stored.

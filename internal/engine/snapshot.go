@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/archive"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 

@@ -8,9 +8,10 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/fleetstream/fleetstream/internal/archive"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // A stream is trimmed from the first share of its size down to the second.
@@ -101,7 +102,7 @@ func (e *Engine) cutLog(ctx context.Context, at archive.Checkpoint, older []arch
 // keepStatus trims the status stream. Each trim rewrites all state, so age is looked at seldom.
 func (e *Engine) keepStatus(ctx context.Context) {
 	var aged time.Time
-	for streams.Sleep(ctx, 500*time.Millisecond) == nil {
+	for retry.Sleep(ctx, 500*time.Millisecond) == nil {
 		byAge := time.Since(aged) > min(e.StatusAge/16, 6*time.Hour)
 		if byAge {
 			aged = time.Now()
@@ -109,7 +110,7 @@ func (e *Engine) keepStatus(ctx context.Context) {
 		err := e.trimStatus(ctx, byAge)
 		if errors.Is(err, state.ErrNoState) {
 			e.Resync(err.Error())
-			_ = streams.Sleep(ctx, 5*time.Second)
+			_ = retry.Sleep(ctx, 5*time.Second)
 		}
 		e.trouble(ctx, "cannot trim the status stream", err)
 	}

@@ -13,10 +13,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/fleetstream/fleetstream/internal/auth"
-	"github.com/fleetstream/fleetstream/internal/auth/roster"
-	"github.com/fleetstream/fleetstream/internal/broker"
-	"github.com/fleetstream/fleetstream/internal/gate"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/access/broker"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
+	"github.com/fleetstream/fleetstream/internal/access/roster"
 )
 
 // Security says who may reach a hub, and how.

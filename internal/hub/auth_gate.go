@@ -9,9 +9,9 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fleetstream/fleetstream/internal/auth/roster"
-	"github.com/fleetstream/fleetstream/internal/gate"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
+	"github.com/fleetstream/fleetstream/internal/access/roster"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 // openGate prepares what runGate runs.
@@ -85,7 +85,7 @@ func (h *Hub) insist(ctx context.Context, step func(context.Context) error) erro
 			err = errors.Join(err, nc.LastError())
 		}
 		log.Warn().Err(err).Msg("waiting for the roster of sites")
-		if err := streams.Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/auth"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -48,7 +48,7 @@ func (s *shard) settle(ctx context.Context) {
 func (s *shard) catchUp(ctx context.Context) error {
 	log, err := s.Log().Open(ctx)
 	for err == nil && s.engine.Progress().SettledSeq < log.State.LastSeq {
-		err = streams.Sleep(ctx, 2*time.Millisecond)
+		err = retry.Sleep(ctx, 2*time.Millisecond)
 	}
 	if err != nil {
 		return fmt.Errorf("wait for shard %s to catch up: %w", s.Name, err)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/gate"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Config sets up a hub. Start from Defaults.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 // longestCrowd bounds how long connections can keep a starting hub from its work.
@@ -20,7 +20,7 @@ func (h *Hub) awaitCrowd(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longestCrowd)
 	defer cancel()
 	for crowded := true; crowded; {
-		crowded = streams.Sleep(ctx, 100*time.Millisecond) == nil && h.crowded()
+		crowded = retry.Sleep(ctx, 100*time.Millisecond) == nil && h.crowded()
 	}
 }
 

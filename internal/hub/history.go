@@ -9,9 +9,10 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/projections"
 )
 
@@ -57,7 +58,7 @@ func (s *shard) settled(ctx context.Context) (time.Time, time.Duration) {
 
 // trimHistory applies the SQL retention until ctx ends.
 func (h *Hub) trimHistory(ctx context.Context) error {
-	for streams.Sleep(ctx, min(max(h.cfg.SQLAge/10, time.Second), time.Hour)) == nil {
+	for retry.Sleep(ctx, min(max(h.cfg.SQLAge/10, time.Second), time.Hour)) == nil {
 		for _, s := range h.shards {
 			p := s.engine.Progress()
 			if p.Settled.IsZero() || h.db.Shared() && !p.Writer {

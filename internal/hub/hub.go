@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/broker"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Hub is one fleetstream server.

@@ -17,7 +17,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/projections/metrics"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 // Observe sets up metrics and alerts.
@@ -105,7 +105,7 @@ func (s *shard) moment(ctx context.Context) (alerts.Moment, error) {
 	defer cancel()
 	err, p := s.liveStale(), s.engine.Progress()
 	for err == nil && s.live.Fleet().Cursor.Seq < p.StatusSeq {
-		err = streams.Sleep(ctx, 20*time.Millisecond)
+		err = retry.Sleep(ctx, 20*time.Millisecond)
 	}
 	m := alerts.Moment{Fleet: s.live.Fleet(), Now: p.Settled}
 	if err == nil {

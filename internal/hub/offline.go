@@ -10,9 +10,9 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/backup"
-	"github.com/fleetstream/fleetstream/internal/broker"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/access/broker"
+	"github.com/fleetstream/fleetstream/internal/store/backup"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // offline calls work with the streams of a data folder that no hub is serving.

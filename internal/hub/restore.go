@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/backup"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/backup"
 )
 
 const (
@@ -105,12 +105,12 @@ func (s *shard) announceRestore(ctx context.Context) error {
 	}
 	log, err := s.Log().Open(ctx)
 	for err == nil && s.engine.Progress().SettledSeq <= log.State.LastSeq {
-		err = streams.Sleep(ctx, 20*time.Millisecond)
+		err = retry.Sleep(ctx, 20*time.Millisecond)
 	}
 	resyncs := s.engine.Progress().Resyncs
 	s.engine.Resync("the shard was restored from a backup")
 	for err == nil && s.engine.Progress().Resyncs == resyncs {
-		err = streams.Sleep(ctx, 20*time.Millisecond)
+		err = retry.Sleep(ctx, 20*time.Millisecond)
 	}
 	if err != nil {
 		return err

@@ -16,8 +16,9 @@ import (
 	"github.com/fleetstream/fleetstream/internal/engine"
 	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/projections"
 	"github.com/fleetstream/fleetstream/projections/kv"
 )
@@ -107,7 +108,7 @@ func (s *shard) lead(ctx context.Context) {
 	if err := s.announceRestore(ctx); err != nil && ctx.Err() == nil {
 		s.log.Warn().Err(err).Msg("cannot tell whether the shard was restored")
 	}
-	for streams.Sleep(ctx, 5*time.Second) == nil {
+	for retry.Sleep(ctx, 5*time.Second) == nil {
 		if slices.ContainsFunc(s.feeds, func(f *feed) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
 			s.engine.Resync("the status stream has lost events")
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/engine"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/projections"
 )
 
@@ -26,7 +26,7 @@ type yielding struct {
 
 func (y yielding) Apply(ctx context.Context, batch events.Batch) error {
 	for began := time.Now(); y.inBurst() && time.Since(began) < longestYield; {
-		if err := streams.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,7 @@ package web
 
 import (
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 // state sums up a cluster in one word. The worst comes first.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/availability"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 func must(t testing.TB, err error) {

@@ -24,8 +24,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Projection implements projections.Projection. Hubs run it; there must be one writer for a shard.

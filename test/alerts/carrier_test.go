@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/sim"
 	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
-	"github.com/fleetstream/fleetstream/internal/sim"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

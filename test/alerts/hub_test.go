@@ -13,7 +13,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/broker"
+	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

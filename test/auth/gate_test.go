@@ -13,9 +13,9 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/auth"
-	"github.com/fleetstream/fleetstream/internal/auth/roster"
-	"github.com/fleetstream/fleetstream/internal/gate"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
+	"github.com/fleetstream/fleetstream/internal/access/roster"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

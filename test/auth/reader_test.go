@@ -12,7 +12,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

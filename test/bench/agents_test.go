@@ -17,7 +17,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -62,7 +63,7 @@ func (a *agents) probe(interval time.Duration) (stop func()) {
 	for i, c := range a.clients {
 		running.Go(func() {
 			next := began.Add(interval * time.Duration(i) / time.Duration(len(a.clients)))
-			for streams.Sleep(ctx, time.Until(next)) == nil {
+			for retry.Sleep(ctx, time.Until(next)) == nil {
 				a.sent[i]++
 				probe := &events.Probe{Status: events.True, Version: "v1.34.3", Origin: events.Origin{Source: "bench-outbox", SourceSeq: a.sent[i]}}
 				if c.Publish(ctx, events.Entry{Cluster: siteName(i), Payload: probe}) == nil {

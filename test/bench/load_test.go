@@ -14,7 +14,8 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -134,7 +135,7 @@ func (h *hub) latencies(load func()) (all []float64) {
 		}
 	})
 	tasks.Go(func() {
-		for i := 0; streams.Sleep(ctx, 10*time.Millisecond) == nil; i++ {
+		for i := 0; retry.Sleep(ctx, 10*time.Millisecond) == nil; i++ {
 			probe := &events.Probe{Status: []events.Status{events.True, events.False}[i/1000%2], Message: fmt.Sprint(time.Now().UnixMicro())}
 			data, _ := events.Msgpack.EncodePayload(probe)
 			// It does not wait for the acknowledgement, so a stall delays no later probe out of the count.

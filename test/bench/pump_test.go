@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/sim"
+	"github.com/fleetstream/fleetstream/internal/ingest/sim"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

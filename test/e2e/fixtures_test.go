@@ -11,8 +11,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/archive"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/archive"
 	"github.com/fleetstream/fleetstream/internal/engine"
 	"github.com/fleetstream/fleetstream/internal/hub"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/backup"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/backup"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/fleetstream/fleetstream/internal/auth"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 )
 
 // Certificate returns the files of a certificate for 127.0.0.1, of its key, and of the authority

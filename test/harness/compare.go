@@ -12,8 +12,8 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/replay"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/processors"
 )
 

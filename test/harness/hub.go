@@ -16,8 +16,8 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/hub"
-	"github.com/fleetstream/fleetstream/internal/replay"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Hub is a hub in the test's own process. It stops with the test.

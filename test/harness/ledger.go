@@ -13,8 +13,9 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/sim"
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/ingest/sim"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // Ledger plays a simulated fleet into a log, and remembers where each entry was acknowledged.
@@ -55,7 +56,7 @@ func (l *Ledger) publish(ctx context.Context, entries ...events.Entry) error {
 		msgs = append(msgs, &nats.Msg{Subject: events.EntrySubject(l.client.Shard(), e.Cluster, e.Payload.EntryType()), Data: data})
 	}
 	for len(msgs) > 0 && !l.try(ctx, msgs) {
-		if err := streams.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

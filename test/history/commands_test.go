@@ -17,12 +17,12 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/archive"
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/state"
-	"github.com/fleetstream/fleetstream/internal/whatif"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query/whatif"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/hub"
-	"github.com/fleetstream/fleetstream/internal/input"
+	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

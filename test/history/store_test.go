@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

@@ -20,28 +20,28 @@ const (
 	module = "github.com/fleetstream/fleetstream/"
 )
 
-// layers lists the packages from the bottom up. Tests aside, a package imports only from lower layers.
+// layers are the rows of docs/architecture.md. Tests aside, a package imports only from its own row
+// and those above it.
 var layers = []string{
-	"events schemas internal/version internal/when",
-	"processors/readiness processors/mutation processors/conditions processors/summary processors/endpoints processors/internal/agenda",
-	"processors/internal/*",
-	"processors",
-	// Up to here, nothing reads a clock, opens anything or starts a goroutine.
-	"internal/streams internal/auth internal/outbox internal/kube internal/sim internal/availability internal/rollout internal/gate/parcel",
-	"internal/archive internal/control internal/auth/roster internal/input internal/whatif",
-	"internal/state internal/replay internal/backup internal/doctor",
-	"events/client internal/broker internal/gate internal/engine",
-	"internal/agent projections",
-	"projections/kv internal/projections/sqlstore internal/projections/live",
-	"internal/projections/alerts",
-	"internal/projections/metrics internal/api",
-	"internal/web",
+	"events schemas",
+	"internal/control internal/version internal/when internal/retry internal/access/auth internal/access/parcel",
+	"processors processors/* processors/internal/*",
+	"internal/query internal/query/*",
+	"internal/ingest/*",
+	"internal/store/*",
+	"internal/access/*",
+	"events/client projections projections/kv",
+	"internal/agent internal/engine",
+	"internal/projections/*",
+	"internal/api internal/web",
 	"internal/hub",
-	"cmd/* test/harness",
+	"internal/cli internal/cli/*",
+	"cmd/*",
 	"test/* deploy/*",
 }
 
-const pureLayers = 4
+// pure names the packages that read no clock, open nothing and start no goroutine.
+var pure = []string{"./events", "./processors/...", "./internal/query/..."}
 
 func layerOf(t *testing.T, pkg string) int {
 	for i, layer := range layers {
@@ -71,22 +71,19 @@ func TestImportsPointDown(t *testing.T) {
 		pkg := strings.TrimPrefix(paths[0], module)
 		layer := layerOf(t, pkg)
 		for _, imported := range paths[1:] {
-			if own, ok := strings.CutPrefix(imported, module); ok && layerOf(t, own) >= layer {
-				t.Errorf("%s imports %s, which is not below it", pkg, own)
+			if own, ok := strings.CutPrefix(imported, module); ok && layerOf(t, own) > layer {
+				t.Errorf("%s imports %s, which is in a later row", pkg, own)
 			}
 		}
 	}
 }
 
-func TestTheFoldIsPure(t *testing.T) {
+func TestThePureRowsArePure(t *testing.T) {
 	impure := regexp.MustCompile(`^"(os|os/.*|net|net/http|syscall|math/rand.*|crypto/rand|hash/maphash)"`)
 	clock := []string{"Now", "Since", "Until", "After", "AfterFunc", "Sleep", "Tick", "NewTimer", "NewTicker", "Local"}
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .GoFiles " "}}`, "./events", "./processors/...") {
+	for _, line := range goList(t, append([]string{"-f", `{{.ImportPath}} {{join .GoFiles " "}}`}, pure...)...) {
 		names := strings.Fields(line)
 		pkg := strings.TrimPrefix(names[0], module)
-		if layerOf(t, pkg) >= pureLayers {
-			t.Errorf("%s is not in a pure layer", pkg)
-		}
 		for _, name := range names[1:] {
 			files := token.NewFileSet()
 			file, err := parser.ParseFile(files, filepath.Join(root, pkg, name), nil, 0)

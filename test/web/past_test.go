@@ -12,7 +12,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/hub"
-	"github.com/fleetstream/fleetstream/internal/input"
+	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
-	"github.com/fleetstream/fleetstream/internal/auth"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/test/harness"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/fleetstream/fleetstream/internal/streams"
+	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s *Sender) Run(ctx context.Context, look func(context.Context) (Moment, er
 	defer s.forget()
 	log := s.cfg.Log.With().Str("alertmanager", s.Stats().Alertmanager).Logger().
 		Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	for pause := time.Duration(0); streams.Sleep(ctx, pause) == nil; pause = time.Second {
+	for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; pause = time.Second {
 		m, err := look(ctx)
 		if err == nil {
 			err = s.Sync(ctx, m)

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 // Facts yields what bears on availability in a window: of one cluster, or of all if that is empty.

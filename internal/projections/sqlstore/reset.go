@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 )
 
 // likeness is how an event of a reset compares with the one that the database holds.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 // forever is the to_ms of an endpoint that is still there: the end of the year 9999.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/availability"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 )
 
 // chunk is how many rows a query fetches at once.

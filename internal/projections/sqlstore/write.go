@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/state"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 )
 
 // writer changes one shard in one transaction.

@@ -1,0 +1,142 @@
+// Package broker runs the NATS server that is embedded in a hub.
+package broker
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+)
+
+// Config sets up a Broker.
+type Config struct {
+	// Dir holds the streams.
+	Dir string
+	// Listen is HOST:PORT, where port 0 picks a free one. If it is empty, only this process can connect.
+	Listen string
+	// Sync is the time between fsyncs. With 0, every write is synced before it is acknowledged.
+	Sync time.Duration
+	// WebSocket, if set, is a second HOST:PORT, for sites that can reach only a web port.
+	WebSocket string
+	// TLS and WebSocketTLS, if set, secure the two listeners.
+	TLS, WebSocketTLS *tls.Config
+	// Operator, if set, is the public key of the hub's operator, and makes the broker require
+	// credentials. Connections then wait for Admit.
+	Operator string
+	Log      zerolog.Logger
+}
+
+// Broker is a running NATS server with JetStream.
+type Broker struct {
+	server    *server.Server
+	guard     *guard
+	turnstile turnstile
+}
+
+// handshakeTimeout is in seconds. It lets a whole fleet come back at once, over slow links.
+const handshakeTimeout = 30
+
+// Start returns once the server has recovered its streams and takes connections.
+func Start(cfg Config) (*Broker, error) {
+	b := &Broker{guard: newGuard(), turnstile: newTurnstile()}
+	cfg.TLS, cfg.WebSocketTLS = b.turnstile.before(cfg.TLS), b.turnstile.beforeSigning(cfg.WebSocketTLS)
+	opts, err := cfg.options()
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Operator != "" {
+		b.guard.install(opts, cfg.Operator)
+	}
+	if b.server, err = server.NewServer(opts); err != nil {
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	b.guard.server = b.server
+	if err = b.run(cfg.Log); err == nil && cfg.Operator != "" {
+		err = b.guard.start()
+	}
+	if err != nil {
+		b.Stop()
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	return b, nil
+}
+
+func (cfg Config) options() (*server.Options, error) {
+	opts := &server.Options{
+		ServerName: "fleetstream", NoSigs: true, DontListen: cfg.Listen == "",
+		JetStream: true, StoreDir: cfg.Dir, SyncAlways: cfg.Sync == 0, SyncInterval: cfg.Sync,
+		// Each stream has its own limit. The server's default would also want all of them free on disk at once.
+		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
+		MaxConn: 1 << 20, TLSConfig: cfg.TLS, TLSTimeout: handshakeTimeout, AuthTimeout: handshakeTimeout,
+	}
+	ws := &opts.Websocket
+	ws.TLSConfig, ws.NoTLS, ws.HandshakeTimeout = cfg.WebSocketTLS, cfg.WebSocketTLS == nil, handshakeTimeout*time.Second
+	ws.SameOrigin = true // or any web page could reach a hub on its visitor's loopback
+	return opts, errors.Join(split(cfg.Listen, &opts.Host, &opts.Port), split(cfg.WebSocket, &ws.Host, &ws.Port))
+}
+
+// split spells an address, if there is one, as the server wants it.
+func split(address string, host *string, port *int) error {
+	if address == "" {
+		return nil
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return fmt.Errorf("listen for NATS: %w", err)
+	}
+	*host, _, _ = net.SplitHostPort(address)
+	if *port = resolved.Port; *port == 0 {
+		*port = server.RANDOM_PORT
+	}
+	return nil
+}
+
+func (b *Broker) run(to zerolog.Logger) error {
+	log := newLogger(to)
+	b.server.SetLogger(log, false, false)
+	b.server.Start()
+	for {
+		select {
+		case err := <-log.fatal:
+			return err
+		default:
+		}
+		if b.server.ReadyForConnections(100 * time.Millisecond) {
+			return nil
+		}
+	}
+}
+
+// URL returns the address at which clients reach the broker.
+func (b *Broker) URL() string { return b.server.ClientURL() }
+
+// WebSocketURL returns the address of the WebSocket listener.
+func (b *Broker) WebSocketURL() string { return b.server.WebsocketURL() }
+
+// InProcess returns the option by which the hub itself connects.
+func (b *Broker) InProcess() nats.Option {
+	return func(o *nats.Options) error {
+		o.InProcessServer, o.Token = b.server, b.guard.password
+		return nil
+	}
+}
+
+// Admit starts to let in the keys that holder knows.
+func (b *Broker) Admit(holder func(key string) (auth.Identity, bool)) { b.guard.admit(holder) }
+
+// Cut ends the connections of keys that holder has ceased to know.
+func (b *Broker) Cut(keys []string) error { return b.guard.cut(keys) }
+
+// Stop flushes the streams and ends the server.
+func (b *Broker) Stop() {
+	b.guard.admit(nil)
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}

@@ -1,0 +1,197 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// readerCalls are the control calls that a reader may make. Any other is the admin's.
+var readerCalls = []string{string(control.GetStatus), string(control.GetPolicies), string(control.GetWindows), string(control.GetRegistration)}
+
+const (
+	deskClerks  = 64
+	deskTimeout = 15 * time.Second
+	// readerConsumers leaves the hubs a share of the 1,000 consumers that a stream allows.
+	readerConsumers = 800
+	// readerMark is in the metadata of the consumers that readers made.
+	readerMark = "fleetstream.reader"
+)
+
+// Desk answers readers' requests by making them itself, if they only read.
+type Desk struct {
+	Door
+	JS jetstream.JetStream
+}
+
+// Serve answers from now until ctx ends. It does not block.
+func (d Desk) Serve(ctx context.Context) error {
+	clerks := make(chan struct{}, deskClerks)
+	sub, err := d.Conn.QueueSubscribe(auth.DeskPrefix+">", queueGroup, func(m *nats.Msg) {
+		clerks <- struct{}{}
+		go func() {
+			defer func() { <-clerks }()
+			d.answer(ctx, m)
+		}()
+	})
+	if err != nil {
+		return fmt.Errorf("serve readers: %w", err)
+	}
+	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	return nil
+}
+
+// denial is why a reader may not do something.
+type denial string
+
+func (d denial) Error() string { return string(d) }
+
+func (d Desk) answer(ctx context.Context, m *nats.Msg) {
+	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+	defer cancel()
+	subject := strings.TrimPrefix(m.Subject, auth.DeskPrefix)
+	api, isAPI := strings.CutPrefix(subject, jetstream.DefaultAPIPrefix)
+	var data []byte
+	var err error
+	switch {
+	case d.Unguarded && !d.enrolled(sender(m)):
+		err = denial("these credentials were revoked or replaced")
+	case isAPI:
+		data, err = d.jetStream(ctx, api, m.Data)
+	case slices.Contains(readerCalls, subject[strings.LastIndex(subject, ".")+1:]):
+		data, err = d.ask(ctx, subject, m.Data)
+	default:
+		err = denial("a reader's credentials cannot do this; it takes admin.creds")
+	}
+	reply := &nats.Msg{Data: data}
+	if no, ok := errors.AsType[denial](err); ok {
+		reply.Data = no.encode(isAPI)
+	} else if err != nil {
+		reply.Header = nats.Header{"Status": {"503"}} // as the server says that nobody answers
+	}
+	_ = m.RespondMsg(reply) // the reader times out otherwise
+}
+
+func (d Desk) enrolled(key string) bool {
+	_, ok := d.Roster.Holder(key)
+	return ok
+}
+
+// encode words a denial as JetStream or as a control call would.
+func (d denial) encode(jetStream bool) []byte {
+	const forbidden = 403
+	if jetStream {
+		data, _ := json.Marshal(streams.Ack{Error: &jetstream.APIError{Code: forbidden, Description: string(d)}}) // plain values
+		return data
+	}
+	data, _ := json.Marshal(map[string]denial{"error": d}) // plain values
+	return data
+}
+
+func (d Desk) ask(ctx context.Context, subject string, request []byte) ([]byte, error) {
+	reply, err := d.JS.Conn().RequestWithContext(ctx, subject, request)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Data, nil
+}
+
+func (d Desk) askJetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
+	prefix := jetstream.DefaultAPIPrefix
+	if domain := d.JS.Options().Domain; domain != "" {
+		prefix = "$JS." + domain + ".API."
+	}
+	return d.ask(ctx, prefix+api, request)
+}
+
+// jetStream takes a subject of the JetStream API, without its prefix.
+func (d Desk) jetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
+	if api == "INFO" || api == "STREAM.NAMES" {
+		return d.askJetStream(ctx, api, request)
+	}
+	for _, verb := range []string{"STREAM.INFO.", "STREAM.MSG.GET.", "CONSUMER.CREATE.", "CONSUMER.INFO.", "CONSUMER.DELETE."} {
+		rest, ok := strings.CutPrefix(api, verb)
+		if !ok {
+			continue
+		}
+		stream, _, _ := strings.Cut(rest, ".")
+		var err error
+		switch {
+		case !readable(stream):
+			err = denial("a reader's credentials cannot read " + stream + "; it takes admin.creds")
+		case verb == "CONSUMER.CREATE.":
+			request, err = d.consumerRequest(ctx, stream, request)
+		case strings.HasPrefix(verb, "CONSUMER."):
+			err = d.checkOwner(ctx, rest)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return d.askJetStream(ctx, api, request)
+	}
+	return nil, denial("a reader's credentials can only read")
+}
+
+// readable admits any shard's status stream and state bucket, and its snapshots, among which are
+// the bases that stand in for trimmed status.
+func readable(stream string) bool {
+	var shard streams.Shard
+	return slices.ContainsFunc([]streams.Stream{shard.Status(), shard.State(), shard.Archive()}, func(s streams.Stream) bool {
+		return strings.HasPrefix(stream, s.Name)
+	})
+}
+
+// consumerRequest keeps of a reader's request only where to start and what to deliver.
+func (d Desk) consumerRequest(ctx context.Context, stream string, request []byte) ([]byte, error) {
+	var create struct {
+		Stream string                   `json:"stream_name"`
+		Config jetstream.ConsumerConfig `json:"config"`
+		Action string                   `json:"action"`
+	}
+	if json.Unmarshal(request, &create) != nil || create.Config.DeliverSubject != "" || create.Config.Durable != "" {
+		return nil, denial("a reader's consumer must be a pull consumer, and not durable")
+	}
+	if s, err := d.JS.Stream(ctx, stream); err == nil && s.CachedInfo().State.Consumers >= readerConsumers {
+		return nil, denial(fmt.Sprintf("%s is at its limit of %d consumers for readers", stream, readerConsumers))
+	}
+	asked := create.Config
+	create.Action = "create" // never an update of somebody else's
+	create.Config = jetstream.ConsumerConfig{
+		Name: asked.Name, DeliverPolicy: asked.DeliverPolicy, OptStartSeq: asked.OptStartSeq, OptStartTime: asked.OptStartTime,
+		FilterSubject: asked.FilterSubject, FilterSubjects: asked.FilterSubjects, HeadersOnly: asked.HeadersOnly,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+		InactiveThreshold: min(max(asked.InactiveThreshold, 30*time.Second), 5*time.Minute),
+		Metadata:          map[string]string{readerMark: "true"},
+	}
+	return json.Marshal(create)
+}
+
+// checkOwner takes <stream>.<consumer>, and denies a consumer that no reader made.
+func (d Desk) checkOwner(ctx context.Context, consumer string) error {
+	data, err := d.askJetStream(ctx, "CONSUMER.INFO."+consumer, nil)
+	if err != nil {
+		return err
+	}
+	var info struct {
+		Config jetstream.ConsumerConfig `json:"config"`
+		Error  *jetstream.APIError      `json:"error"`
+	}
+	if err := json.Unmarshal(data, &info); err != nil {
+		return err
+	}
+	if info.Error != nil && info.Error.ErrorCode == jetstream.JSErrCodeConsumerNotFound || info.Config.Metadata[readerMark] != "" {
+		return nil
+	}
+	return denial("that consumer is not a reader's")
+}

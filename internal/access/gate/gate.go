@@ -1,0 +1,232 @@
+// Package gate is the only way from the sites' and the readers' accounts to JetStream. The Gate
+// takes sites' entries into the log, and the Desk passes on those of readers' requests that only read.
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// queueGroup spreads requests over all hubs.
+const queueGroup = "hubs"
+
+// Roster knows whose credentials are good.
+type Roster interface {
+	Site(name string) (auth.Identity, bool)
+	Holder(key string) (auth.Identity, bool)
+}
+
+// Door is what the Gate and the Desk stand behind.
+type Door struct {
+	// Conn hears the requests. It is not the hub's own connection, which a flood must not hold up.
+	Conn   *nats.Conn
+	Roster Roster
+	// Unguarded says that the NATS server lets in revoked and replaced keys, and names the key of
+	// each request's sender instead.
+	Unguarded bool
+}
+
+// sender returns the key that the server says a request came from, or "".
+func sender(m *nats.Msg) string {
+	var info struct {
+		JWT string `json:"jwt"` // the server has verified it, whereas "user" is whatever the client says
+	}
+	values := m.Header.Values("Nats-Request-Info")
+	if len(values) != 1 || json.Unmarshal([]byte(values[0]), &info) != nil {
+		return ""
+	}
+	return auth.Claimed(info.JWT).Key
+}
+
+// Config sets up a Gate.
+type Config struct {
+	Door
+	Shard streams.Shard
+	Limit Limit
+	Log   zerolog.Logger
+}
+
+// Gate takes sites' entries into one shard's log. It drops all headers, limits each site's rate,
+// puts many sites' entries under one fsync, and answers as JetStream would.
+type Gate struct {
+	cfg   Config
+	queue *queue
+	sub   *nats.Subscription
+}
+
+// Open starts taking requests. Run must follow.
+func Open(cfg Config) (*Gate, error) {
+	g := &Gate{cfg: cfg, queue: newQueue(cfg.Limit)}
+	var err error
+	if g.sub, err = cfg.Conn.QueueSubscribe(auth.GatePrefix+"fleet."+cfg.Shard.Name+".>", queueGroup, g.receive); err != nil {
+		return nil, fmt.Errorf("open the gate: %w", err)
+	}
+	return g, nil
+}
+
+// request is a site's message: entries to be stored together, and where to say so.
+type request struct {
+	site, key string
+	entries   []*nats.Msg
+	reply     string
+}
+
+// refusal is why a request was not stored.
+type refusal struct {
+	code   int
+	reason string
+	// wait is how long it is no use to ask again, if that is known.
+	wait time.Duration
+}
+
+var revoked = &refusal{code: parcel.CodeRevoked, reason: "they were revoked or replaced"}
+
+func (g *Gate) receive(m *nats.Msg) {
+	r, no := g.read(m)
+	if no == nil {
+		no = g.queue.add(r, time.Now())
+	}
+	if no != nil {
+		g.refuse(m.Reply, no)
+	}
+}
+
+// read trusts the cluster in the subject, since the server has checked it against the sender's permissions.
+func (g *Gate) read(m *nats.Msg) (request, *refusal) {
+	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
+	token, entries, err := contents(address, m.Data)
+	r := request{site: events.ClusterName(token), reply: m.Reply}
+	site, ok := g.cfg.Roster.Site(r.site)
+	switch r.key = site.Key; {
+	case !ok || site.Shard != address.Shard || g.cfg.Unguarded && site.Key != sender(m):
+		return r, revoked
+	case errors.Is(err, parcel.ErrNewer):
+		return r, &refusal{code: parcel.CodeFailed, reason: err.Error()}
+	case err != nil:
+		return r, &refusal{code: parcel.CodeRefused, reason: err.Error()}
+	}
+	for _, e := range entries {
+		if e.Type.Channel() != events.ChannelAgent {
+			return r, &refusal{code: parcel.CodeRefused, reason: fmt.Sprintf("%.40q is not a type of entry that a site may write", e.Type)}
+		}
+		if len(e.Data) > events.MaxEntryBytes {
+			return r, &refusal{code: parcel.CodeRefused, reason: "the payload is over the limit of 512 KiB for an entry"}
+		}
+		r.entries = append(r.entries, &nats.Msg{Subject: events.EntrySubject(address.Shard, r.site, e.Type), Data: e.Data})
+	}
+	return r, nil
+}
+
+// contents returns a request's cluster token, and its one entry or those of its parcel.
+func contents(address events.Address, data []byte) (string, []parcel.Entry, error) {
+	if address.Channel == events.ChannelAgent {
+		return address.Token, []parcel.Entry{{Type: address.Type, Data: data}}, nil
+	}
+	entries, err := parcel.Unpack(data)
+	return string(address.Type), entries, err // a parcel's subject ends with the cluster
+}
+
+func (g *Gate) refuse(reply string, no *refusal) {
+	var header nats.Header
+	if no.wait > 0 {
+		header = nats.Header{parcel.RetryHeader: {no.wait.String()}}
+	}
+	g.answer(reply, header, streams.Ack{Error: &jetstream.APIError{Code: no.code, Description: no.reason}})
+}
+
+func (g *Gate) answer(reply string, header nats.Header, ack streams.Ack) {
+	if data, err := json.Marshal(ack); err == nil && reply != "" {
+		_ = g.cfg.Conn.PublishMsg(&nats.Msg{Subject: reply, Header: header, Data: data}) // a site that hears nothing asks again
+	}
+}
+
+const (
+	appendTimeout = 5 * time.Second
+	// pace is the time between the commits of a busy gate. A commit costs as much as a hundred entries.
+	pace = 10 * time.Millisecond
+)
+
+// Run appends what sites send until ctx ends, and returns nil.
+func (g *Gate) Run(ctx context.Context) error {
+	defer func() {
+		_ = g.sub.Unsubscribe()
+		g.fail(g.queue.drain(), errors.New("the hub is stopping"))
+	}()
+	log := g.cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	for g.queue.wait(ctx) {
+		began := time.Now()
+		batches, more := g.queue.take()
+		var err error
+		for _, requests := range batches {
+			if requests = slices.DeleteFunc(requests, g.dropRevoked); err == nil && len(requests) > 0 {
+				err = g.store(ctx, requests)
+			}
+			if err != nil {
+				g.fail(requests, err)
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			log.Warn().Err(err).Msg("sites' entries cannot be stored; they keep them, and try again")
+			g.fail(g.queue.drain(), err) // none may pass one that failed
+		}
+		if len(batches[0]) > 1 && !more {
+			_ = retry.Sleep(ctx, pace-time.Since(began))
+		}
+	}
+	return nil
+}
+
+// dropRevoked refuses a request whose site was revoked while it waited. Stored after the site's
+// removal, it would bring the cluster back.
+func (g *Gate) dropRevoked(r request) bool {
+	_, good := g.cfg.Roster.Holder(r.key)
+	if !good {
+		g.refuse(r.reply, revoked)
+	}
+	return !good
+}
+
+// store appends requests as one batch, and acknowledges them.
+func (g *Gate) store(ctx context.Context, requests []request) error {
+	var entries []*nats.Msg
+	for _, r := range requests {
+		entries = append(entries, r.entries...)
+	}
+	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	last, err := streams.Append(ctx, g.cfg.Shard.JS.Conn(), entries)
+	if err != nil {
+		return err
+	}
+	ack := streams.Ack{Stream: g.cfg.Shard.Log().Name, Seq: last - uint64(len(entries))}
+	for _, r := range requests {
+		ack.Seq += uint64(len(r.entries))
+		g.answer(r.reply, nil, ack)
+	}
+	return nil
+}
+
+func (g *Gate) fail(requests []request, err error) {
+	no := &refusal{code: parcel.CodeFailed, reason: "the log is not available"} // err may name another site
+	if streams.IsFull(err) {
+		no.reason = "the log is full"
+	}
+	for _, r := range requests {
+		g.refuse(r.reply, no)
+	}
+}

@@ -1,0 +1,161 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/fleetstream/fleetstream/internal/access/parcel"
+)
+
+// Limit is what one site may send through one hub. An entry costs 1, and 1 more for each whole KiB.
+type Limit struct {
+	// Rate is the cost allowed each second, and Burst what a quiet site saves up at most.
+	Rate, Burst int
+}
+
+// DefaultLimit passes the first sync of a cluster at all the fold's limits without a pause.
+var DefaultLimit = Limit{Rate: 200, Burst: 100_000}
+
+// The bounds of the queue, and of what one batch takes from it, by cost.
+const (
+	siteBacklog  = 2048
+	totalBacklog = 64 << 10
+	// Beyond totalBacklog, a site with nothing waiting may still add a request this small.
+	smallRequest = 4
+	batchCost    = 4096
+)
+
+// queue holds requests until they are stored, and shares the log fairly among sites. A request's
+// turn is its cost after the later of the present turn and its site's last. So a site's requests
+// stay in order, and one probe passes any number of other sites' backlogs.
+type queue struct {
+	limit  Limit
+	filled chan struct{}
+
+	mu      sync.Mutex
+	sites   map[string]*account
+	waiting *btree.BTreeG[ticket]
+	cost    int
+	turn    int64
+	serial  int64
+}
+
+// account is one site's standing.
+type account struct {
+	// credit may fall below 0, so that a request of any size gets through in the end.
+	credit   float64
+	credited time.Time
+	backlog  int
+	turn     int64
+}
+
+type ticket struct {
+	request
+	account      *account
+	cost         int
+	turn, serial int64
+}
+
+func newQueue(limit Limit) *queue {
+	earlier := func(a, b ticket) bool { return a.turn < b.turn || a.turn == b.turn && a.serial < b.serial }
+	return &queue{
+		limit: limit, filled: make(chan struct{}, 1), sites: map[string]*account{},
+		waiting: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),
+	}
+}
+
+func (r request) cost() int {
+	cost := len(r.entries)
+	for _, e := range r.entries {
+		cost += len(e.Data) >> 10
+	}
+	return cost
+}
+
+// add queues a request, or says why it must be sent again.
+func (q *queue) add(r request, now time.Time) *refusal {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	a, cost := q.account(r.site, now), r.cost()
+	switch {
+	case a.credit < 1:
+		wait := time.Duration((1 - a.credit) / float64(q.limit.Rate) * float64(time.Second))
+		return &refusal{parcel.CodeBusy, "this site is over its rate; retry", wait.Truncate(time.Millisecond) + time.Millisecond}
+	case a.backlog >= siteBacklog, q.cost >= totalBacklog && (a.backlog > 0 || cost > smallRequest):
+		return &refusal{code: parcel.CodeBusy, reason: "too many entries are waiting; retry"}
+	}
+	a.credit -= float64(cost)
+	a.backlog, q.cost = a.backlog+cost, q.cost+cost
+	a.turn, q.serial = max(a.turn, q.turn)+int64(cost), q.serial+1
+	q.waiting.Set(ticket{r, a, cost, a.turn, q.serial})
+	select {
+	case q.filled <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// account returns a site's account, credited up to now.
+func (q *queue) account(site string, now time.Time) *account {
+	a := q.sites[site]
+	if a == nil {
+		a = &account{credit: float64(q.limit.Burst), credited: now}
+		q.sites[site] = a
+	}
+	a.credit = min(float64(q.limit.Burst), a.credit+now.Sub(a.credited).Seconds()*float64(q.limit.Rate))
+	a.credited = now
+	return a
+}
+
+// wait returns true once there is a request to take, and false once ctx ends.
+func (q *queue) wait(ctx context.Context) bool {
+	for ctx.Err() == nil && q.empty() {
+		select {
+		case <-q.filled:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (q *queue) empty() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.waiting.Len() == 0
+}
+
+// take removes the next requests, until it has a batch's worth, and reports whether that left some.
+// The last may not fit beside the others, and then has a batch to itself: left waiting, it would be
+// passed by every new probe.
+func (q *queue) take() (batches [][]request, more bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var batch []request
+	for entries, cost := 0, 0; q.waiting.Len() > 0 && entries < parcel.MaxEntries && cost < batchCost; {
+		t := q.pop()
+		if entries, cost = entries+len(t.entries), cost+t.cost; entries > parcel.MaxEntries {
+			batches, batch = append(batches, batch), nil
+		}
+		batch = append(batch, t.request)
+	}
+	return append(batches, batch), q.waiting.Len() > 0
+}
+
+// drain removes all requests.
+func (q *queue) drain() (requests []request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.waiting.Len() > 0 {
+		requests = append(requests, q.pop().request)
+	}
+	return requests
+}
+
+func (q *queue) pop() ticket {
+	t, _ := q.waiting.PopMin()
+	t.account.backlog, q.cost, q.turn = t.account.backlog-t.cost, q.cost-t.cost, t.turn
+	return t
+}

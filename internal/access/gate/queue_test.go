@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/fleetstream/fleetstream/internal/access/parcel"
+)
+
+func sized(site string, entries int) request {
+	return request{site: site, entries: slices.Repeat([]*nats.Msg{{}}, entries)}
+}
+
+func TestQueueRefillsCreditAtItsRate(t *testing.T) {
+	q, start := newQueue(Limit{Rate: 10, Burst: 5}), time.Now()
+	if no := q.add(sized("a", 24), start); no != nil {
+		t.Fatalf("a request above the burst could never pass: %+v", no)
+	}
+	no := q.add(sized("a", 1), start)
+	if no == nil || no.code != parcel.CodeBusy || no.wait.Round(time.Second) != 2*time.Second {
+		t.Fatalf("in debt: %+v", no)
+	}
+	if q.add(sized("b", 1), start) != nil || q.add(sized("a", 1), start.Add(no.wait/2)) == nil || q.add(sized("a", 1), start.Add(no.wait)) != nil {
+		t.Error("credit is not each site's own, or does not come back when promised")
+	}
+}
+
+func TestFullQueueIsBoundedAndTakesAProbeFirst(t *testing.T) {
+	q, now := newQueue(DefaultLimit), time.Now()
+	for i := range 1000 {
+		q.add(sized(fmt.Sprint("loud-", i/10), parcel.MaxEntries), now)
+	}
+	if q.cost < totalBacklog || q.cost > totalBacklog+parcel.MaxEntries || q.sites["loud-0"].backlog > siteBacklog+parcel.MaxEntries {
+		t.Errorf("the queue holds %d, and of one site %d", q.cost, q.sites["loud-0"].backlog)
+	}
+	if no := q.add(sized("quiet", 1), now); no != nil {
+		t.Fatalf("the probe was refused: %+v", no)
+	}
+	batches, more := q.take()
+	if len(batches) != 2 || batches[0][0].site != "quiet" || batches[1][0].site != "loud-0" || !more {
+		t.Errorf("took %d batches, led by %s", len(batches), batches[0][0].site)
+	}
+}
+
+func TestQueueKeepsEachSitesOrder(t *testing.T) {
+	q, now := newQueue(DefaultLimit), time.Now()
+	want := []int{900, 1, 300, 2}
+	for _, n := range want {
+		q.add(sized("a", n), now)
+		q.add(sized("b", 1000-n), now)
+	}
+	var got []int
+	for !q.empty() {
+		batches, _ := q.take()
+		for _, batch := range batches {
+			total := 0
+			for _, r := range batch {
+				if total += len(r.entries); r.site == "a" {
+					got = append(got, len(r.entries))
+				}
+			}
+			if total == 0 || total > parcel.MaxEntries {
+				t.Errorf("a batch has %d entries", total)
+			}
+		}
+	}
+	if !slices.Equal(got, want) || q.cost != 0 {
+		t.Errorf("took %v, want %v; %d is left", got, want, q.cost)
+	}
+}

@@ -1,0 +1,163 @@
+// Package doctor examines a shard and the NATS server beneath it, and says how to mend what is wrong.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// Result is how a check came out.
+type Result string
+
+// A warning is something to mend before it fails.
+const (
+	OK   Result = "ok"
+	Warn Result = "warn"
+	Fail Result = "fail"
+)
+
+// Finding is the outcome of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Result Result `json:"result"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// leastServer is the first NATS release with atomic batches.
+const leastServer = "2.12.0"
+
+type examination struct {
+	shard    streams.Shard
+	findings []Finding
+}
+
+// note records a check that came out as bad if failed, and else as OK.
+func (e *examination) note(check string, failed bool, bad Result, detail, remedy string) {
+	if !failed {
+		bad, remedy = OK, ""
+	}
+	e.findings = append(e.findings, Finding{check, bad, detail, remedy})
+}
+
+// Examine runs every check.
+func Examine(ctx context.Context, shard streams.Shard) []Finding {
+	e := &examination{shard: shard}
+	e.server()
+	hazards, err := shard.Hazards(ctx, 1)
+	if err != nil {
+		e.note("streams", true, Fail, err.Error(), "check that JetStream is on for this account and has a leader, check --shard and --js-domain, and start 'fleetstream serve'")
+		return e.findings
+	}
+	for _, h := range hazards {
+		e.note("settings", true, Fail, h.Stream+" "+h.Problem, h.Remedy)
+	}
+	if len(hazards) == 0 {
+		e.note("settings", false, OK, "both streams are safe", "")
+	}
+	e.streams(ctx)
+	e.hub(ctx)
+	return e.findings
+}
+
+func (e *examination) server() {
+	nc := e.shard.JS.Conn()
+	have, err := utilversion.ParseGeneric(nc.ConnectedServerVersion())
+	e.note("version", err != nil || have.LessThan(utilversion.MustParseGeneric(leastServer)), Fail,
+		"NATS "+nc.ConnectedServerVersion(), "upgrade nats-server to "+leastServer+" or later")
+	e.note("payload", nc.MaxPayload() < 1<<20, Fail, fmt.Sprintf("messages may have %d KiB", nc.MaxPayload()>>10), "set max_payload to 1MB or more in the NATS configuration")
+}
+
+func (e *examination) streams(ctx context.Context) {
+	const buckets = "nats stream edit %s --max-bytes SIZE"
+	var brokerTime time.Time
+	for _, s := range []struct {
+		streams.Stream
+		grow string
+	}{
+		{e.shard.Log(), "check that a hub is running, since it trims from 80%, or raise --log-size"},
+		{e.shard.Status(), "check that a hub is running, since it trims from 80%, or raise --status-size"},
+		{e.shard.State(), fmt.Sprintf(buckets, e.shard.State().Name)},
+		{e.shard.Archive(), fmt.Sprintf(buckets, e.shard.Archive().Name)},
+	} {
+		h, err := s.Open(ctx)
+		if err != nil {
+			e.note("streams", true, Fail, err.Error(), "restart the hub, which creates what is missing")
+			continue
+		}
+		brokerTime = h.CachedInfo().TimeStamp
+		e.replicas(h)
+		severity := Warn
+		if h.Fill() > 0.98 {
+			severity = Fail
+		}
+		e.note("room", h.Fill() > 0.9, severity, fmt.Sprintf("%s is %.0f%% full", s.Name, 100*h.Fill()), s.grow)
+	}
+	if !brokerTime.IsZero() {
+		e.clock("this machine's", time.Until(brokerTime))
+	}
+}
+
+func (e *examination) replicas(h streams.Handle) {
+	info := h.CachedInfo()
+	name, want := info.Config.Name, info.Config.Replicas
+	if info.Cluster == nil || info.Cluster.Name == "" {
+		if name == e.shard.Log().Name {
+			e.note("replicas", false, OK, "one server holds the only copy, so take backups", "")
+		}
+		return
+	}
+	current := 1
+	for _, peer := range info.Cluster.Replicas {
+		if peer.Current && !peer.Offline {
+			current++
+		}
+	}
+	remedy := "start the NATS server that is down, or wait for it to catch up"
+	if want < 3 {
+		remedy = "nats stream edit " + name + " --replicas 3"
+	}
+	e.note("replicas", current < max(want, 3), Warn, fmt.Sprintf("%s has %d of %d replicas current", name, current, want), remedy)
+}
+
+func (e *examination) clock(whose string, skew time.Duration) {
+	e.note("clock", skew.Abs() > 5*time.Second, Warn, fmt.Sprintf("%s clock is %s from the broker's", whose, skew.Abs().Round(10*time.Millisecond)),
+		"run NTP on both; log time is the broker's, and a step of over 15s there is a gap")
+}
+
+func (e *examination) hub(ctx context.Context) {
+	status, err := control.GetStatus.Ask(ctx, e.shard.JS.Conn(), e.shard.Name, control.None{})
+	if err != nil {
+		remedy := "look at the hub's log"
+		if errors.Is(err, control.ErrNoHub) {
+			remedy = "start 'fleetstream serve' with " + e.shard.Name + " in its --shard, or look at its log for why it cannot take the lease"
+		}
+		e.note("lag", true, Fail, err.Error(), remedy)
+		return
+	}
+	e.lag(status.Fold, "look at the hub's log: a full stream, a NATS election or a long recovery holds status up")
+	for _, p := range status.Projections {
+		e.lag(p, "mend what the hub's log names for "+p.Name+", and it catches up by itself")
+	}
+	e.clock("the hub's", time.Duration(status.ClockSkew))
+	if status.DiskFree > 0 {
+		e.note("room", status.DiskFree < 1<<30, Warn, fmt.Sprintf("the hub's disk has %.1f GiB free", float64(status.DiskFree)/(1<<30)),
+			"grow the disk, or lower --log-size and --status-size")
+	}
+}
+
+func (e *examination) lag(l control.Lag, remedy string) {
+	detail := fmt.Sprintf("%s is %s behind", l.Name, l.Behind)
+	stale := l.Stale()
+	if stale != nil {
+		detail = stale.Error()
+	}
+	e.note("lag", stale != nil, Fail, detail, remedy)
+}

@@ -1,0 +1,262 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nkeys"
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/control"
+)
+
+// enrolPatience outlasts the hub's own, so that a command knows what became of its request.
+const enrolPatience = time.Minute
+
+// enrolment is one run of enroll.
+type enrolment struct {
+	*app
+	file, out                   string
+	labels                      []string
+	reader, force, skipExisting bool
+}
+
+// applicant is a site or a reader, and the file that its credentials go to.
+type applicant struct {
+	control.Applicant
+	// line is its place in the CSV file, if there is one.
+	line int
+	path string
+	// problem is why it cannot be enrolled.
+	problem error
+}
+
+func (a *app) enrollCommand() *cobra.Command {
+	e := &enrolment{app: a}
+	cmd := &cobra.Command{
+		Use:   "enroll {NAME | -f FILE} --out PATH",
+		Short: "Register sites and write their credentials",
+		Long: `Register a cluster and write the credentials with which its agent, and nothing else, reports on it.
+
+Enrolling a name again replaces its credentials. It keeps its spec, and its labels unless new ones are given.
+
+With -f, the CSV file has a column "name", and each other column is a label. The credentials go to
+NAME.creds in the folder --out. If any row is bad, each such row is reported and nobody is enrolled.`,
+		Example: `  fleetstream enroll shop-12 -l region=eu -l carrier=lte --out shop-12.creds
+  fleetstream enroll -f sites.csv --out creds/
+  fleetstream enroll --reader dashboard --out dashboard.creds`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			applicants, err := e.applicants(args)
+			if err != nil {
+				return err
+			}
+			return e.run(cmd.Context(), applicants)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&e.file, "file", "f", "", "CSV `FILE` of sites; - is standard input")
+	flags.StringVar(&e.out, "out", "", "`PATH` of the credentials file, or with -f of their folder")
+	flags.StringSliceVarP(&e.labels, "label", "l", nil, "label, as `KEY=VALUE` (repeatable)")
+	flags.BoolVar(&e.reader, "reader", false, "NAME is a subscriber, which can read status and write nothing")
+	flags.BoolVar(&e.force, "force", false, "overwrite credentials files")
+	flags.BoolVar(&e.skipExisting, "skip-existing", false, "leave alone the sites whose credentials files exist")
+	_ = cmd.MarkFlagRequired("out") // the flag exists
+	exclude(cmd, "reader", "file", "label")
+	exclude(cmd, "force", "skip-existing")
+	return cmd
+}
+
+func (e *enrolment) role() auth.Role {
+	if e.reader {
+		return auth.Reader
+	}
+	return auth.Site
+}
+
+func (e *enrolment) applicants(args []string) ([]applicant, error) {
+	labels := map[string]string{}
+	for _, label := range e.labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok {
+			return nil, misusef("-l %q must be KEY=VALUE", label)
+		}
+		labels[key] = value
+	}
+	switch {
+	case (len(args) == 1) == (e.file != ""):
+		return nil, misusef("give a NAME or -f FILE, but not both")
+	case e.out == "" || e.out == "-":
+		return nil, misusef("--out needs a path: credentials are never printed")
+	case e.file != "":
+		return e.readFile(labels)
+	}
+	if err := events.Validate(&events.Register{Cluster: args[0], Labels: labels}); err != nil {
+		return nil, misuse{err}
+	}
+	return []applicant{{Applicant: control.Applicant{Name: args[0], Labels: labels}, path: e.out}}, nil
+}
+
+func (e *enrolment) readFile(common map[string]string) ([]applicant, error) {
+	src, name, err := e.open(e.file)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	applicants, err := readSites(src, common)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	for i := range applicants {
+		applicants[i].path = filepath.Join(e.out, applicants[i].Name+".creds")
+	}
+	e.file = name
+	return applicants, nil
+}
+
+// run checks everything before it changes anything.
+func (e *enrolment) run(ctx context.Context, applicants []applicant) error {
+	c, err := e.client()
+	if err != nil {
+		return err
+	}
+	applicants = e.checkPaths(applicants)
+	if !e.reader {
+		if err := checkOtherShards(ctx, c, applicants); err != nil {
+			return err
+		}
+	}
+	if err := e.report(applicants); err != nil {
+		return err
+	}
+	if e.file != "" {
+		if err := os.MkdirAll(e.out, 0o700); err != nil {
+			return err
+		}
+	}
+	done := 0
+	for some := range slices.Chunk(applicants, control.MaxApplicants) {
+		if err := e.enroll(ctx, c, some); err != nil && done > 0 {
+			return fmt.Errorf("%w; %d of %d are enrolled, and --skip-existing does the rest", err, done, len(applicants))
+		} else if err != nil {
+			return err
+		}
+		done += len(some)
+	}
+	return nil
+}
+
+// checkPaths returns the applicants that are not skipped.
+func (e *enrolment) checkPaths(applicants []applicant) (left []applicant) {
+	for _, a := range applicants {
+		info, err := os.Lstat(a.path)
+		switch {
+		case a.problem != nil, errors.Is(err, os.ErrNotExist):
+		case err != nil:
+			a.problem = err
+		case info.IsDir():
+			a.problem = fmt.Errorf("%s is a folder; name a file with --out", a.path)
+		case e.skipExisting:
+			continue
+		case !e.force:
+			a.problem = fmt.Errorf("%s exists; give --force to replace it, or --skip-existing", a.path)
+		case !info.Mode().IsRegular():
+			a.problem = fmt.Errorf("%s is not a plain file", a.path)
+		}
+		left = append(left, a)
+	}
+	if skipped := len(applicants) - len(left); skipped > 0 {
+		e.notef("skipped, as their files exist: %d", skipped)
+	}
+	return left
+}
+
+// checkOtherShards finds the names that live elsewhere, enrolled or not.
+func checkOtherShards(ctx context.Context, c *client.Client, applicants []applicant) error {
+	only := ""
+	if len(applicants) == 1 && applicants[0].problem == nil {
+		only = applicants[0].Name
+	}
+	homes, err := homesElsewhere(ctx, c, only)
+	if err != nil {
+		return err
+	}
+	for i, a := range applicants {
+		if home, ok := homes[a.Name]; ok && a.problem == nil {
+			applicants[i].problem = fmt.Errorf("cluster %s lives in shard %s; give --shard %[2]s, or remove it there first", a.Name, home)
+		}
+	}
+	return nil
+}
+
+func (e *enrolment) report(applicants []applicant) error {
+	bad := 0
+	for _, a := range applicants {
+		if a.problem != nil && e.file == "" {
+			return a.problem
+		}
+		if a.problem != nil {
+			bad++
+			e.notef("%s:%d: %v", e.file, a.line, a.problem)
+		}
+	}
+	if bad > 0 {
+		return fmt.Errorf("%s refused, so nobody was enrolled", counted(bad, "row was", "rows were"))
+	}
+	return nil
+}
+
+// enroll makes sure that it can write each file before the hub replaces any credentials.
+func (e *enrolment) enroll(ctx context.Context, c *client.Client, applicants []applicant) error {
+	request := control.EnrollRequest{Role: e.role()}
+	drafts, pairs := make([]auth.Draft, len(applicants)), make([]nkeys.KeyPair, len(applicants))
+	for i, a := range applicants {
+		var err error
+		if drafts[i], err = auth.NewDraft(a.path); err != nil {
+			return err
+		}
+		defer drafts[i].Discard()
+		if pairs[i], err = nkeys.CreateUser(); err == nil {
+			a.Key, err = pairs[i].PublicKey()
+		}
+		if err != nil {
+			return err
+		}
+		request.Applicants = append(request.Applicants, a.Applicant)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Once asked, the hub replaces the old credentials, so an interrupt must not lose the new.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enrolPatience)
+	defer cancel()
+	reply, err := ask(ctx, c, control.Enroll, request)
+	if err != nil {
+		return err
+	}
+	for i, token := range reply.JWTs {
+		text, err := auth.Credentials{JWT: token, Pair: pairs[i], CA: reply.CA}.Encode()
+		if err == nil {
+			err = drafts[i].Commit(text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, a := range applicants {
+		fmt.Fprintf(e.stdout, "%s %s enrolled: %s\n", e.role(), a.Name, a.path)
+	}
+	for _, name := range reply.Replaced {
+		e.notef("%s was enrolled already, and its earlier credentials no longer work", name)
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	var output format
+	var allShards bool
+	cmd := &cobra.Command{
+		Use:   "explain NAME",
+		Short: "Say why a cluster has its status, and what happens next",
+		Long: `Say why a cluster has its status: the condition that decides Healthy, the entries behind it,
+the settings in force, when the cluster was last heard, and what happens next and when.`,
+		Example: "  fleetstream explain shop-12",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := clusterArg(args)
+			if err != nil {
+				return err
+			}
+			hub, err := a.apiClient()
+			if err != nil {
+				return err
+			}
+			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Cluster: cluster})
+			if err != nil {
+				return err
+			}
+			if a.warnLagging(x.Meta); output == formatJSON {
+				return printJSON(a.stdout, x)
+			}
+			return explanation{x}.print(a.stdout)
+		},
+	}
+	addAllShards(cmd, &allShards)
+	addOutput(cmd, &output)
+	return cmd
+}
+
+// explanation words an api.Explanation for people.
+type explanation struct{ api.Explanation }
+
+func (x explanation) print(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	section := func(title string, lines ...string) {
+		for _, line := range lines {
+			fmt.Fprintf(out, "%-12s%s\n", title, printable(line))
+			title = ""
+		}
+	}
+	section("Cluster:", x.Cluster+", as of "+stamp(x.Time))
+	section("Healthy:", string(x.Healthy.Status)+" for "+x.since(x.Healthy.LastTransitionTime))
+	section("Because:", x.because()...)
+	section("Last heard:", x.heard())
+	section("Last probe:", x.probe()...)
+	section("Next:", x.next()...)
+	section("Settings:", x.settings()...)
+	section("Groups:", strings.Join(x.Groups, ", "))
+	fmt.Fprintln(out)
+	t := newTable(out, "CONDITION", "STATUS", "REASON", "FOR", "MESSAGE")
+	for _, c := range x.Conditions {
+		t.row(c.Type, string(c.Status), c.Reason, x.since(c.LastTransitionTime), c.Message)
+	}
+	_ = t.Flush() // out keeps the error
+	if len(x.Entries) > 0 {
+		fmt.Fprintln(out)
+		t = newTable(out, "ENTRY", "CONTENT")
+		for _, e := range x.Entries {
+			t.row(fmt.Sprint(e.Seq), shortened(string(e.Entry), 300))
+		}
+		_ = t.Flush()
+	}
+	return out.Flush()
+}
+
+func shortened(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}
+
+func (x explanation) since(t time.Time) string { return spanBetween(t, x.Time) }
+
+func (x explanation) because() []string {
+	c := x.DecidedBy
+	lines := []string{c.Type + " is " + verdict(c.Status, c.Reason, c.Message)}
+	for _, object := range x.Objects {
+		lines = append(lines, fmt.Sprintf("%s (entry %d)", detail(object), object.Cause))
+	}
+	if c.Type == events.ConditionReady && x.StatusBegan != nil {
+		lines = append(lines, "probes have said so since "+x.entry(*x.StatusBegan))
+	}
+	return lines
+}
+
+func (x explanation) entry(ref processors.EntryRef) string {
+	return fmt.Sprintf("%s ago (entry %d, %s)", x.since(ref.Time), ref.Seq, stamp(ref.Time))
+}
+
+func (x explanation) heard() string {
+	if x.LastHeard == nil {
+		return "never"
+	}
+	return x.entry(*x.LastHeard)
+}
+
+func (x explanation) probe() []string {
+	if x.LastProbe == nil {
+		return []string{"never"}
+	}
+	lines := []string{x.entry(*x.LastProbe)}
+	if o := x.Observed; o != nil {
+		lines = append(lines, verdict(o.Status, o.Reason, o.Message))
+	}
+	return lines
+}
+
+func (x explanation) next() (lines []string) {
+	for _, next := range x.Next {
+		line := fmt.Sprintf("in %s, at %s: %s", spanBetween(x.Time, next.Time), stamp(next.Time), next.Text)
+		if next.Rule == "threshold" {
+			line = x.threshold(next) + "; " + line
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		return []string{"nothing, until an entry arrives"}
+	}
+	return lines
+}
+
+// threshold words how much of a threshold has run: "failing for 20s of 30s".
+func (x explanation) threshold(next processors.Upcoming) string {
+	verb, name := "failing", "failureThreshold"
+	if next.Status == events.True {
+		verb, name = "recovering", "successThreshold"
+	}
+	var began time.Time
+	for _, s := range x.Settings {
+		if s.Name == name {
+			began = next.Time.Add(-time.Duration(s.Value))
+		}
+	}
+	return fmt.Sprintf("%s for %s of %s", verb, x.since(began), spanBetween(began, next.Time))
+}
+
+func (x explanation) settings() (lines []string) {
+	for _, s := range x.Settings {
+		var source string
+		if s.Policy != "" {
+			source = "policy " + s.Policy
+		}
+		lines = append(lines, fmt.Sprintf("%s %s (%s)", s.Name, s.Value, cmp.Or(source, "default")))
+	}
+	return lines
+}

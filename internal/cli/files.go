@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+const maxWarnings = 100
+
+// files is the input of a command that takes -f.
+type files struct {
+	paths   []string
+	cluster string
+	// sender is whose credentials the entries will be sent with, if any.
+	sender auth.Identity
+	// folded says that the entries' times count.
+	folded bool
+	// bad counts the entries that were reported.
+	bad int
+	// latest is log time so far, and warned holds the warnings that were given: each comes once.
+	latest time.Time
+	warned map[string]bool
+}
+
+func (f *files) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "file", "f", nil, "`FILE` of entries or Kubernetes objects, as JSON or YAML; - is standard input (repeatable)")
+	cmd.Flags().StringVar(&f.cluster, "cluster", "", "`NAME` of the cluster, for Kubernetes objects and entries that name none")
+}
+
+// read yields the items of all files, good and bad. It reports the bad ones, and what was skipped.
+func (f *files) read(ctx context.Context, a *app) iter.Seq2[input.Item, error] {
+	return func(yield func(input.Item, error) bool) {
+		if err := events.ValidateClusterName(f.cluster); f.cluster != "" && err != nil {
+			yield(input.Item{}, misusef("--%w", err))
+			return
+		}
+		reader := input.NewReader(input.Options{Shard: a.shards[0], Cluster: f.cluster, Now: time.Now().UTC()})
+		f.warned = map[string]bool{}
+		defer func() { a.noteSkipped(reader.Skipped()) }()
+		for _, path := range f.paths {
+			if !f.readOne(ctx, a, reader, path, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (f *files) readOne(ctx context.Context, a *app, reader *input.Reader, path string, yield func(input.Item, error) bool) bool {
+	src, name, err := a.open(path)
+	if err != nil {
+		yield(input.Item{}, err)
+		return false
+	}
+	defer src.Close()
+	for item, err := range reader.Read(name, src) {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err == nil && item.Err == nil && item.Entry.Payload.EntryType().Channel() != events.ChannelHub {
+			item.Err = f.sender.MayPublish(a.shards[0], item.Entry)
+		}
+		if item.Err != nil {
+			f.bad++
+			a.notef("%s:%d: %v", name, item.Line, item.Err)
+		}
+		if doubt := f.doubt(item); doubt != "" && !f.warned[doubt] && len(f.warned) < maxWarnings {
+			f.warned[doubt] = true
+			a.notef("%s:%d: warning: %s", name, item.Line, doubt)
+		}
+		if !yield(item, err) || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// doubt returns why a good item may not do what its author meant, or "".
+func (f *files) doubt(item input.Item) string {
+	const slack = 15 * time.Second // a broker's stamps may step back a little
+	_, setsClock := item.Entry.Payload.(*events.Tick)
+	if at := item.Record.Time; at.After(f.latest) || setsClock && f.latest.Sub(at) > slack {
+		f.latest = at
+	}
+	switch {
+	case item.Entry.Payload == nil:
+		return ""
+	case f.folded && f.latest.Sub(item.Record.Time) > slack:
+		return "time goes back here, and such entries count as if they came at the latest time so far; sort the input by time"
+	}
+	return item.Doubt
+}
+
+// result is the error of a command that has gone through its files.
+func (f *files) result() error {
+	if f.bad > 0 {
+		return fmt.Errorf("%s refused", counted(f.bad, "entry was", "entries were"))
+	}
+	return nil
+}
+
+func (a *app) open(path string) (src io.ReadCloser, name string, err error) {
+	if path == "-" {
+		return io.NopCloser(a.stdin), "stdin", nil
+	}
+	src, err = os.Open(path)
+	return src, path, err
+}
+
+func (a *app) noteSkipped(kinds map[string]int) {
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		parts = append(parts, fmt.Sprintf("%d %s", kinds[kind], kind))
+	}
+	if len(parts) > 0 {
+		a.notef("skipped, as they have no status to report: %s", strings.Join(parts, ", "))
+	}
+}
+
+// foldItem applies an item of a file as the hub would have applied it from the log.
+func foldItem(fold *processors.Fold, item input.Item) []events.Event {
+	if item.Refused {
+		return fold.Refuse(item.Record, item.Err.Error())
+	}
+	return fold.Apply(item.Record)
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+)
+
+// kind is something that get can show: state made of one type of event, or settings held by the fold.
+type kind struct {
+	plural, singular string
+	// named is what the command's NAME names.
+	named string
+	flags []string
+
+	event    events.EventType
+	headings string
+	row      func(query, events.Event) []string
+
+	settings func(context.Context, *app, query, []*client.Client) error
+}
+
+func kinds() []kind {
+	ofClusters := func(more ...string) []string { return append(more, "selector", "not-ready") }
+	return []kind{
+		{plural: "clusters", singular: "cluster", named: "cluster", flags: ofClusters("by", "watch"), event: events.TypeHealth,
+			headings: "NAME READY HEALTHY REASON SINCE VERSION | LABELS MESSAGE", row: rowOf(clusterRow)},
+		{plural: "objects", singular: "object", named: "cluster", flags: ofClusters("watch"), event: events.TypeObject,
+			headings: "CLUSTER KIND NAMESPACE NAME READY REASON REVISION | MESSAGE", row: rowOf(objectRow)},
+		{plural: "endpoints", singular: "endpoint", named: "cluster", flags: ofClusters("address"), event: events.TypeEndpoints,
+			headings: "CLUSTER NAMESPACE SERVICE READY TERMINATING ADDRESSES", row: rowOf(serviceRow)},
+		{plural: "capacity", singular: "capacity", named: "cluster", flags: ofClusters("watch"), event: events.TypeCapacity,
+			headings: "CLUSTER NODES CPU MEMORY CPU-REQUESTED MEMORY-REQUESTED GRADES", row: rowOf(capacityRow)},
+		{plural: "specs", singular: "spec", named: "cluster", flags: ofClusters("watch"), event: events.TypeSpec,
+			headings: "CLUSTER GENERATION PROVIDER REGION ZONES TAINTS", row: rowOf(specRow)},
+		{plural: "groups", singular: "group", named: "group", flags: []string{"watch"}, event: events.TypeGroup,
+			headings: "NAME CLUSTERS READY NOT-READY UNKNOWN HEALTHY DISRUPTED SELECTOR | MESSAGE", row: rowOf(groupRow)},
+		{plural: "policies", singular: "policy", named: "policy", settings: getPolicies},
+		{plural: "maintenance", singular: "maintenance", named: "maintenance", settings: getWindows},
+	}
+}
+
+func findKind(word string) (kind, bool) {
+	for _, k := range kinds() {
+		if strings.EqualFold(word, k.plural) || strings.EqualFold(word, k.singular) {
+			return k, true
+		}
+	}
+	return kind{}, false
+}
+
+func kindNames() (names []string) {
+	for _, k := range kinds() {
+		names = append(names, k.plural)
+	}
+	return names
+}
+
+func rowOf[E events.Event](row func(query, E) []string) func(query, events.Event) []string {
+	return func(q query, e events.Event) []string { return row(q, e.(E)) }
+}
+
+func clusterRow(q query, e *events.HealthEvent) []string {
+	healthy := e.Condition(events.ConditionHealthy)
+	reason := healthy.Reason
+	if e.Condition(events.ConditionMaintenance).Status == events.True {
+		reason += "," + events.ReasonInMaintenance
+	}
+	return []string{e.Cluster, string(e.Condition(events.ConditionReady).Status), string(healthy.Status), reason,
+		q.age(healthy.LastTransitionTime), e.Version, labels.Set(e.Labels).String(), healthy.Message}
+}
+
+func objectRow(_ query, e *events.ObjectEvent) []string {
+	return []string{e.Cluster, e.Kind, e.Namespace, e.Name, string(e.Status), e.Reason, e.Revision, e.Message}
+}
+
+func serviceRow(q query, e *events.EndpointsEvent) []string {
+	const shown = 3
+	var addresses []string
+	for _, endpoint := range e.Added {
+		if !q.address.IsValid() {
+			addresses = append(addresses, endpoint.Addresses...)
+		} else if q.hasAddress(endpoint) {
+			addresses = append(addresses, describeEndpoint(endpoint))
+		}
+	}
+	if more := len(addresses) - shown; more > 0 && q.output != formatWide {
+		addresses = append(addresses[:shown-1], fmt.Sprintf("%s + %d more", addresses[shown-1], more))
+	}
+	return []string{e.Cluster, e.Namespace, e.Service, fraction(e.Backends.Ready, e.Backends.Total), strconv.Itoa(e.Backends.Terminating), strings.Join(addresses, ",")}
+}
+
+func describeEndpoint(e events.Endpoint) string {
+	text := strings.Join(e.Addresses, ",")
+	if e.TargetRef != nil {
+		text += " " + e.TargetRef.Kind + "/" + e.TargetRef.Name
+	}
+	if ready := e.Conditions.Ready; ready != nil && !*ready {
+		text += " (not ready)"
+	}
+	return text
+}
+
+func capacityRow(_ query, e *events.CapacityEvent) []string {
+	var grades []string
+	for _, g := range slices.DeleteFunc(slices.Clone(e.Grades), func(g events.GradeCount) bool { return g.Count == 0 }) {
+		grades = append(grades, fmt.Sprintf("%d:%d", g.Grade, g.Count))
+	}
+	return []string{e.Cluster, fraction(e.ReadyNodes, e.Nodes), string(e.Allocatable["cpu"]), gibibytes(e.Allocatable["memory"]),
+		string(e.Requested["cpu"]), gibibytes(e.Requested["memory"]), strings.Join(grades, ",")}
+}
+
+func gibibytes(q events.Quantity) string {
+	amount, err := q.Parse()
+	if err != nil {
+		return string(q)
+	}
+	return fmt.Sprintf("%.1fGi", amount.AsApproximateFloat64()/(1<<30))
+}
+
+func specRow(_ query, e *events.SpecEvent) []string {
+	var taints []string
+	for _, t := range e.Spec.Taints {
+		taints = append(taints, t.Key+":"+t.Effect)
+	}
+	return []string{e.Cluster, fmt.Sprint(e.Generation), e.Spec.Provider, e.Spec.Region, strings.Join(e.Spec.Zones, ","), strings.Join(taints, ",")}
+}
+
+func groupRow(_ query, e *events.GroupEvent) []string {
+	return slices.Concat([]string{e.Group}, countCells(e.Clusters, e.Counts),
+		[]string{string(e.Condition(events.ConditionDisrupted).Status), orAll(e.Selector), e.Condition(events.ConditionHealthy).Message})
+}
+
+func countCells(clusters int, c events.GroupCounts) (cells []string) {
+	for _, n := range []int{clusters, c.Ready.True, c.Ready.False, c.Ready.Unknown, c.Healthy.True} {
+		cells = append(cells, strconv.Itoa(n))
+	}
+	return cells
+}
+
+func fraction(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+)
+
+func getPolicies(ctx context.Context, a *app, q query, clients []*client.Client) error {
+	duration := func(d *events.Duration) string {
+		if d == nil {
+			return ""
+		}
+		return d.String()
+	}
+	return getSettings(ctx, a, q, clients, control.GetPolicies, "NAME SELECTOR PRIORITY SUCCESS FAILURE SILENCE KINDS", func(p events.Policy) []string {
+		return []string{p.Name, orAll(p.Selector), fmt.Sprint(p.Priority), duration(p.SuccessThreshold), duration(p.FailureThreshold), duration(p.SilenceLimit),
+			strings.Join(slices.Sorted(maps.Keys(p.Kinds)), ",")}
+	})
+}
+
+func getWindows(ctx context.Context, a *app, q query, clients []*client.Client) error {
+	return getSettings(ctx, a, q, clients, control.GetWindows, "NAME STATE CLUSTER SELECTOR START END REASON", func(w events.Maintenance) []string {
+		state, selector, start, end := "Open", "", "", ""
+		if w.Selector != nil {
+			selector = orAll(*w.Selector)
+		}
+		if w.Start != nil {
+			if start = stamp(w.Start.Time); w.Start.After(time.Now()) {
+				state = "Planned"
+			}
+		}
+		if w.End != nil {
+			if end = stamp(w.End.Time); w.End.Before(time.Now()) {
+				state = "Over"
+			}
+		}
+		return []string{w.Name, state, w.Cluster, selector, start, end, w.Reason}
+	})
+}
+
+// orAll words a selector, since an empty cell would not say that it matches every cluster.
+func orAll(selector string) string { return cmp.Or(strings.TrimSpace(selector), "<all>") }
+
+// getSettings asks each shard's hub, since settings give no events. A row begins with the name.
+func getSettings[T any](ctx context.Context, a *app, q query, clients []*client.Client, call control.Call[control.None, []T], headings string, row func(T) []string) error {
+	var found list[item[T]]
+	for _, c := range clients {
+		status, err := ask(ctx, c, control.GetStatus, control.None{})
+		if err != nil {
+			return err
+		}
+		a.warnStale(c, status.Fold.Stale())
+		settings, err := ask(ctx, c, call, control.None{})
+		if err != nil {
+			return err
+		}
+		found.count(shardAmong(clients, c), status.StatusSeq)
+		for _, s := range settings {
+			if q.name == "" || row(s)[0] == q.name {
+				found.Items = append(found.Items, item[T]{shardAmong(clients, c), s})
+			}
+		}
+	}
+	if q.name != "" && len(found.Items) == 0 {
+		return a.notFound(q)
+	}
+	return printList(a, q, found, headings, row)
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/when"
+)
+
+func (a *app) maintenanceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "maintenance add|end",
+		Short: "Open and end maintenance windows",
+		Long:  "Open and end maintenance windows. A window mutes alerts, and reports count it apart.",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return misusef("say add or end") },
+	}
+	cmd.AddCommand(a.maintenanceAddCommand(), a.maintenanceEndCommand())
+	return cmd
+}
+
+func (a *app) maintenanceAddCommand() *cobra.Command {
+	var window events.Maintenance
+	var selector string
+	var length time.Duration
+	cmd := &cobra.Command{
+		Use:   "add NAME (--cluster NAME | -l SELECTOR)",
+		Short: "Open a window, or replace the one of that name",
+		Example: `  fleetstream maintenance add rewire --cluster shop-12 --for 2h --reason "new switch"
+  fleetstream maintenance add upgrade -l region=eu --start 2027-03-01T22:00:00Z --end 2027-03-02T02:00:00Z`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			window.Name = args[0]
+			if cmd.Flags().Changed("selector") {
+				window.Selector = &selector
+			}
+			start := time.Now().UTC()
+			if window.Start != nil {
+				start = window.Start.Time
+			}
+			if cmd.Flags().Changed("for") {
+				window.End = &events.Time{Time: start.Add(length)}
+			}
+			if window.End != nil && !window.End.After(start) {
+				return misusef("the window would end at %s, which is not after its start", stamp(window.End.Time))
+			}
+			if err := a.publish(cmd.Context(), &window); err != nil {
+				return err
+			}
+			a.noteReach(cmd.Context(), window)
+			_, err := fmt.Fprintf(a.stdout, "maintenance %s added\n", printable(window.Name))
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&window.Cluster, "cluster", "", "`NAME` of the one cluster in the window")
+	flags.StringVarP(&selector, "selector", "l", "", "`SELECTOR` of the clusters in the window")
+	flags.Var(futureFlag(&window.Start), "start", "when it begins; a duration counts from now (default now)")
+	flags.Var(futureFlag(&window.End), "end", "when it ends; a duration counts from now (default: with 'maintenance end')")
+	flags.Var(durationFlag(&length), "for", "how long it lasts")
+	flags.StringVar(&window.Reason, "reason", "", "`TEXT` of the Maintenance condition")
+	cmd.MarkFlagsOneRequired("cluster", "selector")
+	exclude(cmd, "cluster", "selector")
+	exclude(cmd, "end", "for")
+	return cmd
+}
+
+// noteReach points out a window that covers every cluster, or none, or is over: each may be a slip.
+func (a *app) noteReach(ctx context.Context, window events.Maintenance) {
+	if window.End != nil && window.End.Before(time.Now()) {
+		a.notef("warning: the window ended at %s, and does not apply to the past", stamp(window.End.Time))
+	}
+	if window.Selector == nil {
+		if _, err := ask(ctx, a.conn, control.GetRegistration, window.Cluster); err != nil {
+			a.notef("warning: %v", err)
+		}
+	} else if strings.TrimSpace(*window.Selector) == "" {
+		a.notef("warning: the selector is empty, so the window covers every cluster")
+	}
+}
+
+// futureFlag is a time in which a duration means "in", not "ago".
+func futureFlag(value **events.Time) parsedFlag[*events.Time] {
+	parse := func(text string) (*events.Time, error) {
+		now := time.Now().UTC()
+		if d, err := when.Duration(strings.TrimPrefix(text, "+")); err == nil {
+			return &events.Time{Time: now.Add(d)}, nil
+		}
+		t, err := when.Time(text, now)
+		return &events.Time{Time: t}, err
+	}
+	return parsedFlag[*events.Time]{value, "TIME", parse, func(*events.Time) string { return "" }}
+}
+
+func (a *app) maintenanceEndCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "end NAME",
+		Short: "End a window now, or call off one that has not begun",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := a.client()
+			if err != nil {
+				return err
+			}
+			windows, err := ask(cmd.Context(), c, control.GetWindows, control.None{})
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(windows, func(w events.Maintenance) bool { return w.Name == args[0] }) {
+				return fmt.Errorf("maintenance %q not found", args[0])
+			}
+			if err := a.publish(cmd.Context(), &events.Maintenance{Name: args[0], Deleted: true}); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(a.stdout, "maintenance %s ended\n", printable(args[0]))
+			return err
+		},
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// eventPrinter writes events one a line, as they come. Flush it whenever no more are at hand.
+type eventPrinter struct {
+	*bufio.Writer
+	format format
+	headed bool
+}
+
+func newEventPrinter(w io.Writer, f format) *eventPrinter {
+	return &eventPrinter{Writer: bufio.NewWriterSize(w, 64<<10), format: f}
+}
+
+// print names the shard unless that is empty.
+func (p *eventPrinter) print(shard string, e events.Event) error {
+	if p.format == formatJSON && shard == "" {
+		return printJSON(p, e) // as an item it would be read through twice more
+	}
+	if p.format == formatJSON {
+		return printJSON(p, item[events.Event]{shard, e})
+	}
+	const columns = "%-20s  %7s  %-18s  %-9s  %s\n"
+	if !p.headed {
+		p.headed = true
+		fmt.Fprintf(p, columns, "TIME", "SEQ", "NAME", "TYPE", "DETAIL")
+	}
+	h := e.Head()
+	name := cmp.Or(h.Cluster, "-")
+	if group, ok := e.(*events.GroupEvent); ok {
+		name = group.Group
+	}
+	_, err := fmt.Fprintf(p, columns, stamp(h.Time), fmt.Sprint(h.Seq), printable(path.Join(shard, name)), printable(string(h.Type)), printable(detail(e)))
+	return err
+}
+
+// detail words an event for people.
+func detail(e events.Event) string {
+	switch e := e.(type) {
+	case *events.HealthEvent:
+		return unlessDeleted(e.Deleted, healthDetail(e))
+	case *events.SpecEvent:
+		return fmt.Sprintf("generation %d", e.Generation)
+	case *events.ObjectEvent:
+		return objectName(e) + " " + unlessDeleted(e.Deleted, verdict(e.Status, e.Reason, e.Message))
+	case *events.EndpointsEvent:
+		return e.Namespace + "/" + e.Service + " " + unlessDeleted(e.Deleted,
+			fmt.Sprintf("+%d ~%d -%d, %d of %d ready", len(e.Added), len(e.Updated), len(e.Removed), e.Backends.Ready, e.Backends.Total))
+	case *events.CapacityEvent:
+		return fmt.Sprintf("%d of %d nodes ready", e.ReadyNodes, e.Nodes)
+	case *events.BackfillEvent:
+		return fmt.Sprintf("%s to %s was %s", stamp(e.From), stamp(e.To), verdict(e.Status, e.Reason, e.Message))
+	case *events.GroupEvent:
+		return unlessDeleted(e.Deleted, groupDetail(e))
+	case *events.GapEvent:
+		return "the hub heard nothing until " + stamp(e.To)
+	case *events.FenceEvent:
+		return "a resync begins"
+	case *events.ResetEvent:
+		return fmt.Sprintf("all state follows in %s: %s", counted(e.Count, "event", "events"), e.Reason)
+	case *events.RejectedEvent:
+		return fmt.Sprintf("entry %d: %s", e.Cause, e.Error)
+	}
+	return ""
+}
+
+func unlessDeleted(deleted bool, text string) string {
+	if deleted {
+		return "deleted"
+	}
+	return text
+}
+
+// standingConditions are those of every cluster. The detail of an event names another as it changes.
+var standingConditions = []string{events.ConditionReady, events.ConditionHealthy, events.ConditionFlapping, events.ConditionMaintenance}
+
+func healthDetail(e *events.HealthEvent) string {
+	healthy := e.Condition(events.ConditionHealthy)
+	text := fmt.Sprintf("Ready=%s Healthy=%s", e.Condition(events.ConditionReady).Status, healthy.Status)
+	if healthy.Status != events.True {
+		text += strings.TrimPrefix(verdict(healthy.Status, healthy.Reason, healthy.Message), string(healthy.Status))
+	}
+	for _, c := range e.Conditions {
+		if c.LastTransitionTime.Equal(e.Time.Truncate(time.Second)) && !slices.Contains(standingConditions, c.Type) {
+			text += fmt.Sprintf("; now %s=%s", c.Type, c.Status)
+		}
+	}
+	if e.Condition(events.ConditionMaintenance).Status == events.True {
+		text += " (in maintenance)"
+	}
+	return text
+}
+
+func groupDetail(e *events.GroupEvent) string {
+	text := fmt.Sprintf("%d of %d ready, %d healthy", e.Counts.Ready.True, e.Clusters, e.Counts.Healthy.True)
+	if e.Condition(events.ConditionDisrupted).Status == events.True {
+		text += ", DISRUPTED"
+	}
+	return text
+}
+
+func verdict(status events.Status, reason, message string) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", status, reason, message), ": ")
+}
+
+func objectName(e *events.ObjectEvent) string {
+	return strings.Replace(e.Kind+"/"+e.Namespace+"/"+e.Name, "//", "/", 1)
+}

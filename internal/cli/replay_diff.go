@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query/whatif"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// readPolicies adds those of --policy to the options. Of two with one name, the last counts.
+func (r *replayer) readPolicies(ctx context.Context) error {
+	for item, err := range r.policies.read(ctx, r.app) {
+		policy, ok := item.Entry.Payload.(*events.Policy)
+		switch {
+		case err != nil:
+			return err
+		case item.Err != nil, item.Entry.Payload.EntryType() == events.EntryGroup: // groups often share the file, and change no Ready
+		case !ok:
+			return fmt.Errorf("--policy: line %d is a %s entry, not a policy", item.Line, item.Entry.Payload.EntryType())
+		default:
+			r.options.Policies = append(slices.DeleteFunc(r.options.Policies, func(p events.Policy) bool { return p.Name == policy.Name }), *policy)
+		}
+	}
+	if r.policies.bad == 0 && len(r.policies.paths) > 0 && len(r.options.Policies) == 0 {
+		return fmt.Errorf("--policy: %s holds no policy", r.policies.paths[0])
+	}
+	return r.policies.result()
+}
+
+// comparison runs the hub's own settings beside those of a replay.
+type comparison struct {
+	fold          *processors.Fold
+	before, after whatif.Track
+	// start is the first log time.
+	start time.Time
+}
+
+// resume stands the comparison at the start of a stretch of the log.
+func (c *comparison) resume(log *replay.Replay) (err error) {
+	if c.fold, err = log.Fold(processors.Options{}); err != nil || log.From.LogSeq == 0 {
+		return err
+	}
+	state, err := log.State()
+	c.before.Take(state)
+	c.after.Take(state)
+	c.start = log.From.Time
+	return err
+}
+
+func (c *comparison) take(item input.Item) {
+	if c.before.Take(foldItem(c.fold, item)); c.start.IsZero() {
+		c.start = c.fold.Position().Time
+	}
+}
+
+func (r *replayer) printDiff() error {
+	c := r.comparison
+	c.before.Take(c.fold.AdvanceTo(r.until))
+	window := availability.Span{From: availability.Later(c.start, r.since), To: r.until}
+	if r.until.IsZero() {
+		window.To = availability.Later(window.From, c.fold.Position().Time)
+	}
+	diff := whatif.Compare(&c.before, &c.after, window)
+	if len(diff.Clusters) == 0 && len(r.options.Policies) > 0 {
+		r.notef("nothing differs; check the selector and the priority, since the log's other policies may outrank yours")
+	}
+	if r.output == formatJSON {
+		return printJSON(r.stdout, diff)
+	}
+	out := bufio.NewWriter(r.stdout)
+	printEffect(out, diff)
+	printMissed(out, diff.MissedList)
+	printAffected(out, diff.Clusters)
+	return out.Flush()
+}
+
+// listed is how many rows each table of a diff has at most. JSON has all.
+const listed = 10
+
+// These print to a buffer, which keeps any error.
+func printEffect(out io.Writer, d whatif.Diff) {
+	fmt.Fprintf(out, "From %s to %s\n\n", stamp(d.From), stamp(d.To))
+	t := newTable(out, "READY", "BEFORE", "AFTER", "CHANGE")
+	count := func(name string, before, after int) {
+		t.row(name, strconv.Itoa(before), strconv.Itoa(after), fmt.Sprintf("%+d", after-before))
+	}
+	count("transitions", d.Before.Transitions, d.After.Transitions)
+	count("outages", d.Before.Outages, d.After.Outages)
+	before, after := d.Before.NotReadyMinutes, d.After.NotReadyMinutes
+	t.row("minutes not ready", fmt.Sprintf("%.1f", before), fmt.Sprintf("%.1f", after), fmt.Sprintf("%+.1f", after-before))
+	_ = t.Flush()
+	fmt.Fprintf(out, "\nOutages missed: %d\nOutages new:    %d\n", d.Missed, d.New)
+	if d.Delay.Outages > 0 {
+		fmt.Fprintf(out, "Delay added:    %s on average, %s at most, over %s\n", span(d.Delay.Mean), span(d.Delay.Max), counted(d.Delay.Outages, "outage", "outages"))
+	}
+}
+
+func printMissed(out io.Writer, missed []whatif.Outage) {
+	if len(missed) == 0 {
+		return
+	}
+	fmt.Fprintln(out, "\nLongest outages that would have been missed")
+	t := newTable(out, "CLUSTER", "FROM", "FOR")
+	for _, o := range missed[:min(listed, len(missed))] {
+		t.row(o.Cluster, stamp(o.From), span(o.Length()))
+	}
+	_ = t.Flush()
+}
+
+func printAffected(out io.Writer, clusters []whatif.Effect) {
+	if len(clusters) == 0 {
+		return
+	}
+	fmt.Fprintf(out, "\nClusters most affected, of %d\n", len(clusters))
+	t := newTable(out, "CLUSTER", "TRANSITIONS", "MINUTES-NOT-READY", "MISSED", "NEW")
+	for _, e := range clusters[:min(listed, len(clusters))] {
+		t.row(e.Cluster, fmt.Sprintf("%d -> %d", e.Before.Transitions, e.After.Transitions),
+			fmt.Sprintf("%.1f -> %.1f", e.Before.NotReadyMinutes, e.After.NotReadyMinutes), strconv.Itoa(e.Missed), strconv.Itoa(e.New))
+	}
+	_ = t.Flush()
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/query/rollout"
+)
+
+// waiter is one run of the wait command.
+type waiter struct {
+	*app
+	gate      rollout.Gate
+	timeout   time.Duration
+	allShards bool
+	output    format
+
+	clients []*client.Client
+	// confirmed is when every shard's hub last said that its status is fresh.
+	confirmed time.Time
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	w := &waiter{app: a, timeout: 5 * time.Minute}
+	var goals []string
+	var revision string
+	cmd := &cobra.Command{
+		Use:   "wait [NAME] --for GOAL",
+		Short: "Wait until enough clusters have a condition or a revision, to gate a rollout",
+		Long: `Wait until enough clusters meet every goal:
+
+  condition=TYPE[=STATUS]         the cluster's condition has that status, by default True
+  object=KIND/[NAMESPACE/]NAME    the object is ready, at --revision if given, and its cluster is not silent
+
+It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
+		Example: `  fleetstream wait -l ring=canary --for condition=Ready --min 98% --timeout 10m
+  fleetstream wait -l ring=canary --for object=Kustomization/apps/pos --revision main@sha1:4f2a9c1 --for condition=Healthy`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if w.gate.Goals, err = rollout.ParseGoals(goals, revision); err != nil {
+				return misuse{err}
+			}
+			if revision == "" && cmd.Flags().Changed("revision") {
+				return misusef("--revision is empty") // as from a variable that is not set
+			}
+			if w.gate.Cluster, err = clusterArg(args); err != nil {
+				return err
+			}
+			return w.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&goals, "for", nil, "a `GOAL` to meet (repeatable)")
+	flags.StringVar(&revision, "revision", "", "the `REVISION` that objects must have")
+	flags.Var(parsedFlag[rollout.Quorum]{&w.gate.Min, "N|N%", rollout.ParseQuorum, rollout.Quorum.String}, "min", "how many of the matching clusters are enough")
+	flags.Var(durationFlag(&w.timeout), "timeout", "give up after this long; 0s looks once")
+	_ = cmd.MarkFlagRequired("for") // the flag exists
+	addSelector(cmd, &w.gate.Selector)
+	addAllShards(cmd, &w.allShards)
+	addOutput(cmd, &w.output)
+	return cmd
+}
+
+// shardBatch is a batch with the name of its shard.
+type shardBatch struct {
+	shard string
+	events.Batch
+}
+
+func (w *waiter) run(ctx context.Context) (err error) {
+	deadline := time.After(w.timeout)
+	if w.clients, err = w.app.clients(ctx, w.allShards); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	batches, failed := make(chan shardBatch), make(chan error, len(w.clients))
+	if _, err := w.confirm(ctx); err != nil {
+		return err
+	}
+	for _, c := range w.clients {
+		state, err := c.State(ctx, w.gate.Cluster, w.gate.Types()...)
+		if err != nil {
+			return err
+		}
+		w.gate.Take(c.Shard(), state)
+		go func() { failed <- forward(ctx, c, state.Cursor, batches) }()
+	}
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	done, err := w.judge(ctx, false)
+	for !done {
+		select {
+		case b := <-batches:
+			w.gate.Take(b.shard, b.Batch)
+		case <-ticker.C:
+			done, err = w.judge(ctx, false)
+		case <-deadline:
+			done, err = w.judge(ctx, true)
+		case err := <-failed:
+			return err
+		}
+	}
+	return err
+}
+
+// forward ends only with an error, which is that of ctx at the latest.
+func forward(ctx context.Context, c *client.Client, after events.Cursor, to chan<- shardBatch) error {
+	for batch, err := range c.Watch(ctx, client.After(after)) {
+		if err != nil {
+			return err
+		}
+		select {
+		case to <- shardBatch{c.Shard(), batch}:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// confirm reports whether the status is known to be fresh. A hub that does not answer, as in a
+// failover, is an error only once the last confirmation has gone stale.
+func (w *waiter) confirm(ctx context.Context) (fresh bool, err error) {
+	for _, c := range w.clients {
+		why := staleness(ctx, c)
+		unanswered := errors.Is(why, control.ErrNoHub) || errors.Is(why, context.DeadlineExceeded) || errors.Is(why, errDisconnected)
+		if why != nil && unanswered && time.Since(w.confirmed) <= control.StaleAfter {
+			return false, nil
+		}
+		if why != nil {
+			return false, fmt.Errorf("the status of shard %s is stale: %w", c.Shard(), why)
+		}
+	}
+	w.confirmed = time.Now()
+	return true, nil
+}
+
+// judge reports whether the wait is over, and how it ended.
+func (w *waiter) judge(ctx context.Context, timedOut bool) (done bool, err error) {
+	tally := w.gate.Tally()
+	var fresh bool
+	if tally.Passed || time.Since(w.confirmed) > 2*time.Second {
+		if fresh, err = w.confirm(ctx); err != nil {
+			return true, err
+		}
+	}
+	switch {
+	case tally.Clusters == 0:
+		err = errors.New("no cluster matches")
+	case tally.Passed && fresh:
+	case tally.Passed && timedOut:
+		return true, errors.New("timed out: the hub does not answer, so its status may be stale")
+	case timedOut:
+		err = fmt.Errorf("timed out after %s: %s", w.timeout, w.summary(tally))
+	default:
+		return false, nil
+	}
+	if printErr := w.print(tally); err == nil {
+		err = printErr
+	}
+	return true, err
+}
+
+func (w *waiter) summary(t rollout.Tally) string {
+	var goals []string
+	for _, goal := range w.gate.Goals {
+		goals = append(goals, goal.String())
+	}
+	return fmt.Sprintf("%d of %s met %s; %d needed", t.Met, counted(t.Clusters, "cluster", "clusters"), strings.Join(goals, " and "), t.Needed)
+}
+
+func (w *waiter) print(tally rollout.Tally) error {
+	const shown = 20
+	if w.output == formatJSON {
+		return printJSON(w.stdout, tally)
+	}
+	if tally.Passed {
+		if _, err := fmt.Fprintln(w.stdout, printable(w.summary(tally))); err != nil {
+			return err
+		}
+	}
+	if len(tally.Pending) == 0 {
+		return nil
+	}
+	t := newTable(w.stdout, "PENDING", "WHY")
+	for _, p := range tally.Pending[:min(shown, len(tally.Pending))] {
+		t.row(p.Cluster, p.Why)
+	}
+	if more := len(tally.Pending) - shown; more > 0 {
+		t.row(fmt.Sprintf("+ %d more", more), "-o json lists all")
+	}
+	return t.Flush()
+}

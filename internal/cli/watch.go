@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	var initial, noFollow, allShards bool
+	var from uint64
+	var types []events.EventType
+	var output format
+	cmd := &cobra.Command{
+		Use:     "watch [NAME]",
+		Short:   "Print status events as they happen, of one cluster or of all",
+		Example: "  fleetstream watch --initial\n  fleetstream watch shop-12 --type health\n  fleetstream watch --from 1 --no-follow -o json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := clusterArg(args)
+			if err != nil {
+				return err
+			}
+			clients, err := a.clients(cmd.Context(), allShards)
+			if err != nil {
+				return err
+			}
+			var start client.Start
+			if cmd.Flags().Changed("from") {
+				if start = client.From(from); len(clients) > 1 {
+					return misusef("--from takes one shard, since each has its own sequence")
+				}
+			} else if initial {
+				start = client.Initial()
+			}
+			out := newEventPrinter(a.stdout, output)
+			return a.follow(cmd.Context(), clients, start, !noFollow, func(shard string, batch events.Batch) error {
+				for _, e := range batch.Events {
+					if h := e.Head(); cluster != "" && h.Cluster != cluster || len(types) > 0 && !slices.Contains(types, h.Type) {
+						continue
+					}
+					if err := out.print(shard, e); err != nil {
+						return err
+					}
+				}
+				return out.Flush()
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&initial, "initial", false, "begin with all current state")
+	cmd.Flags().Uint64Var(&from, "from", 0, "begin with the event at `SEQ`")
+	cmd.Flags().BoolVar(&noFollow, "no-follow", false, "stop at the end of the stream")
+	exclude(cmd, "initial", "from")
+	addTypes(cmd, &types)
+	addAllShards(cmd, &allShards)
+	addOutput(cmd, &output)
+	return cmd
+}
+
+// follow hands take the batches of all shards, one at a time. It names a batch's shard only if
+// there are several. An interrupt is the normal way to end it.
+func (a *app) follow(ctx context.Context, clients []*client.Client, start client.Start, forever bool, take func(shard string, batch events.Batch) error) error {
+	var turn sync.Mutex
+	tasks, taskCtx := errgroup.WithContext(ctx)
+	for _, c := range clients {
+		batches := c.Read(taskCtx, start)
+		if forever {
+			batches = c.Watch(taskCtx, start)
+			tasks.Go(func() error { a.keepVigil(taskCtx, c); return nil })
+		}
+		tasks.Go(func() error {
+			for batch, err := range batches {
+				if err == nil {
+					turn.Lock()
+					err = take(shardAmong(clients, c), batch)
+					turn.Unlock()
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := tasks.Wait(); !forever || ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// shardAmong returns the name of c's shard, or nothing if it is the only one being read.
+func shardAmong(clients []*client.Client, c *client.Client) string {
+	if len(clients) > 1 {
+		return c.Shard()
+	}
+	return ""
+}

@@ -1,0 +1,17 @@
+// Package retry holds the pause between two attempts.
+package retry
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, or returns the context's error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,199 @@
+// Package archive keeps a shard's checkpoints in its object store. A snapshot is the fold at a
+// place in the log; a base is the status stream compacted up to a place. Each stands in for what
+// is trimmed before it.
+package archive
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+const (
+	format      = 1
+	metadataKey = "fleetstream"
+	// transferTimeout replaces the library's 5 s, which a large fleet outgrows.
+	transferTimeout = 2 * time.Minute
+)
+
+// The ways in which a checkpoint can be unreadable.
+var (
+	ErrDamaged = errors.New("damaged")
+	ErrNewer   = errors.New("written by a newer release; upgrade fleetstream")
+)
+
+// Kind tells snapshots from bases.
+type Kind string
+
+// The two kinds.
+const (
+	Snapshot Kind = "snapshot"
+	Base     Kind = "base"
+)
+
+// Checkpoint describes a stored snapshot or base.
+type Checkpoint struct {
+	Format int  `json:"format"`
+	Kind   Kind `json:"kind"`
+	// Time is the log time of a snapshot, or the time of a base's last event.
+	Time      time.Time `json:"time"`
+	LogSeq    uint64    `json:"logSeq,omitempty"`
+	LogSum    string    `json:"logSum,omitempty"`
+	StatusSeq uint64    `json:"statusSeq"`
+	Chain     string    `json:"chain"`
+
+	chunks uint32
+	nuid   string
+}
+
+// Log returns the place of the last entry in a snapshot.
+func (c Checkpoint) Log() streams.Mark { return streams.Mark{Seq: c.LogSeq, Sum: c.LogSum} }
+
+// Status returns the place of the last event that the checkpoint accounts for.
+func (c Checkpoint) Status() streams.Mark { return streams.Mark{Seq: c.StatusSeq, Sum: c.Chain} }
+
+// Name returns the checkpoint's object name.
+func (c Checkpoint) Name() string { return fmt.Sprintf("%s-%d-%d", c.Kind, c.LogSeq, c.StatusSeq) }
+
+// Archive is one shard's object store.
+type Archive struct{ Shard streams.Shard }
+
+// List returns the checkpoints of a kind, oldest first.
+func (a Archive) List(ctx context.Context, kind Kind) ([]Checkpoint, error) {
+	all, err := a.list(ctx)
+	return slices.DeleteFunc(all, func(c Checkpoint) bool { return c.Kind != kind }), err
+}
+
+// list and Load read the object store's stream themselves: the library's push consumers do not
+// cross into a subscriber's account, and its Get waits out the whole timeout for a missing chunk.
+func (a Archive) list(ctx context.Context) ([]Checkpoint, error) {
+	var found []Checkpoint
+	err := a.Shard.Archive().Each(ctx, []string{a.subject("M", ">")}, func(m streams.Message) error {
+		var object jetstream.ObjectInfo
+		var c Checkpoint
+		if json.Unmarshal(m.Data, &object) != nil || object.Deleted || json.Unmarshal([]byte(object.Metadata[metadataKey]), &c) != nil {
+			return nil // not ours
+		}
+		if c.Format > format {
+			return fmt.Errorf("%s has format %d: %w", object.Name, c.Format, ErrNewer)
+		}
+		c.chunks, c.nuid = object.Chunks, object.NUID
+		found = append(found, c)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list snapshots: %w", err)
+	}
+	slices.SortStableFunc(found, func(a, b Checkpoint) int {
+		return cmp.Or(cmp.Compare(a.LogSeq, b.LogSeq), cmp.Compare(a.StatusSeq, b.StatusSeq))
+	})
+	return found, nil
+}
+
+func (a Archive) subject(part, name string) string {
+	return "$O." + a.Shard.ArchiveBucket() + "." + part + "." + name
+}
+
+// Save stores a checkpoint.
+func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	c.Format = format
+	description, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	var packed bytes.Buffer
+	w := s2.NewWriter(&packed, s2.WriterConcurrency(1))
+	if err := errors.Join(w.EncodeBuffer(data), w.Close()); err != nil {
+		return err
+	}
+	store, err := a.Shard.JS.ObjectStore(ctx, a.Shard.ArchiveBucket())
+	if err == nil {
+		_, err = store.Put(ctx, jetstream.ObjectMeta{Name: c.Name(), Metadata: map[string]string{metadataKey: string(description)}}, &packed)
+	}
+	if err != nil {
+		return fmt.Errorf("save %s: %w", c.Name(), err)
+	}
+	return nil
+}
+
+// Load returns the content of a listed checkpoint, or ErrDamaged.
+func (a Archive) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
+	var packed, data bytes.Buffer
+	var chunks uint32
+	err := a.Shard.Archive().Each(ctx, []string{a.subject("C", c.nuid)}, func(m streams.Message) error {
+		chunks++
+		packed.Write(m.Data)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", c.Name(), err)
+	}
+	if chunks != c.chunks {
+		return nil, fmt.Errorf("%s is %w: it has %d of %d chunks", c.Name(), ErrDamaged, chunks, c.chunks)
+	}
+	if _, err := data.ReadFrom(s2.NewReader(&packed)); err != nil { // every block has a checksum
+		return nil, fmt.Errorf("%s is %w: %w", c.Name(), ErrDamaged, err)
+	}
+	return data.Bytes(), nil
+}
+
+// Delete removes listed checkpoints without trace. The library would leave a marker for each.
+func (a Archive) Delete(ctx context.Context, checkpoints ...Checkpoint) error {
+	for _, c := range checkpoints {
+		if err := a.purge(ctx, a.subject("M", base64.URLEncoding.EncodeToString([]byte(c.Name()))), a.subject("C", c.nuid)); err != nil {
+			return fmt.Errorf("delete %s: %w", c.Name(), err)
+		}
+	}
+	return nil
+}
+
+func (a Archive) purge(ctx context.Context, subjects ...string) error {
+	h, err := a.Shard.Archive().Open(ctx)
+	for i := 0; err == nil && i < len(subjects); i++ {
+		err = h.Purge(ctx, jetstream.WithPurgeSubject(subjects[i]))
+	}
+	return err
+}
+
+// Sweep removes the chunks of saves that were cut short.
+func (a Archive) Sweep(ctx context.Context) error {
+	h, err := a.Shard.Archive().Open(ctx)
+	if err != nil {
+		return err
+	}
+	subjects, err := h.Subjects(ctx, a.subject("C", ">"))
+	if err != nil {
+		return err
+	}
+	kept, err := a.list(ctx)
+	if err != nil {
+		return err
+	}
+	for _, subject := range subjects {
+		if slices.ContainsFunc(kept, func(c Checkpoint) bool { return strings.HasSuffix(subject, "."+c.nuid) }) {
+			continue
+		}
+		last, err := h.Latest(ctx, subject)
+		if err == nil && h.CachedInfo().TimeStamp.Sub(last.Time) > transferTimeout {
+			err = a.purge(ctx, subject)
+		}
+		if err != nil {
+			return fmt.Errorf("sweep %s: %w", subject, err)
+		}
+	}
+	return nil
+}

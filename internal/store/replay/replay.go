@@ -1,0 +1,102 @@
+// Package replay folds a shard's log again, beside the hub and without writing anything.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
+)
+
+// Replay is a stretch of the log, from a snapshot or the very beginning to where the log ended when it was opened.
+type Replay struct {
+	// From is the snapshot, or the zero Checkpoint.
+	From archive.Checkpoint
+	// End is the sequence of the last entry.
+	End uint64
+	// Holes counts the places where Each found entries missing. It goes on past them, as the hub does.
+	Holes int
+
+	shard    streams.Shard
+	snapshot []byte
+}
+
+// Open starts from the newest snapshot taken at or before since, or else from as far back as the log allows.
+func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, error) {
+	store := archive.Archive{Shard: shard}
+	snapshots, err := store.List(ctx, archive.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	log, err := shard.Log().Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replay{shard: shard, End: log.State.LastSeq}
+	for _, r.From = range candidates(snapshots, since) {
+		if err = log.Confirm(ctx, r.From.Log()); err == nil && r.From.LogSeq > 0 {
+			r.snapshot, err = store.Load(ctx, r.From)
+		}
+		if !streams.LostPlace(err) && !errors.Is(err, archive.ErrDamaged) {
+			return r, err
+		}
+	}
+	return nil, fmt.Errorf("no snapshot covers the trimmed part of the log: %w", err)
+}
+
+// candidates puts the places to start from in order of preference.
+func candidates(snapshots []archive.Checkpoint, since time.Time) []archive.Checkpoint {
+	later := slices.IndexFunc(snapshots, func(c archive.Checkpoint) bool { return c.Time.After(since) })
+	if later < 0 {
+		later = len(snapshots)
+	}
+	slices.Reverse(snapshots[:later])
+	return slices.Insert(snapshots, later, archive.Checkpoint{})
+}
+
+// Fold returns a new fold that stands at the start of the stretch.
+func (r *Replay) Fold(opts processors.Options) (*processors.Fold, error) {
+	if r.snapshot == nil {
+		return processors.New(opts), nil
+	}
+	return restore(r.From, r.snapshot, opts)
+}
+
+// Each calls visit with every entry of the stretch, or until it returns false.
+func (r *Replay) Each(ctx context.Context, visit func(events.Record) bool) error {
+	reader := r.shard.Log().ReadAfter(r.From.Log())
+	defer reader.Close()
+	for {
+		err := reader.Through(ctx, r.End, func(m streams.Message) bool { return visit(m.Record()) })
+		if !errors.Is(err, streams.ErrHole) {
+			return err
+		}
+		r.Holes++
+	}
+}
+
+// Restore returns the fold in a listed snapshot, or archive.ErrDamaged.
+func Restore(ctx context.Context, shard streams.Shard, snapshot archive.Checkpoint, opts processors.Options) (*processors.Fold, error) {
+	data, err := archive.Archive{Shard: shard}.Load(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return restore(snapshot, data, opts)
+}
+
+func restore(snapshot archive.Checkpoint, data []byte, opts processors.Options) (*processors.Fold, error) {
+	fold, err := processors.Restore(data, opts)
+	if errors.Is(err, processors.ErrNewerSnapshot) {
+		return nil, fmt.Errorf("%s was %w", snapshot.Name(), archive.ErrNewer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is %w: %w", snapshot.Name(), archive.ErrDamaged, err)
+	}
+	return fold, nil
+}

@@ -1,0 +1,101 @@
+package state
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// Compact trims the status stream up to about seq. It first stores the state at that place as a
+// base, so that a cluster that has not changed for a year is not forgotten with its last event.
+func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
+	view, err := Earliest(ctx, shard, Filter{})
+	if err != nil {
+		return err
+	}
+	if err = view.advance(ctx, shard, seq); errors.Is(err, streams.ErrHole) {
+		view, err = Current(ctx, shard, Filter{})
+	}
+	if err != nil {
+		return err
+	}
+	store := archive.Archive{Shard: shard}
+	base := archive.Checkpoint{Kind: archive.Base, Time: view.time, StatusSeq: view.cursor.Seq, Chain: view.cursor.Chain}
+	data, err := encodeBase(view.state.Events())
+	if err == nil {
+		err = store.Save(ctx, base, data)
+	}
+	if err != nil {
+		return err
+	}
+	status, err := shard.Status().Open(ctx)
+	if err == nil {
+		err = status.TrimBefore(ctx, base.StatusSeq)
+	}
+	if err != nil {
+		return err
+	}
+	bases, err := store.List(ctx, archive.Base)
+	if err != nil {
+		return err
+	}
+	return store.Delete(ctx, slices.DeleteFunc(bases, func(c archive.Checkpoint) bool { return c.StatusSeq >= base.StatusSeq })...)
+}
+
+// loadBase returns the oldest base that the stream confirms, or ErrNoState.
+func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, filter Filter) (*View, error) {
+	store := archive.Archive{Shard: shard}
+	bases, err := store.List(ctx, archive.Base)
+	if err != nil {
+		return nil, err
+	}
+	for _, base := range bases {
+		view := &View{state: New(), filter: filter, cursor: events.Cursor{Seq: base.StatusSeq, Chain: base.Chain}, time: base.Time}
+		var data []byte
+		if err = status.Confirm(ctx, base.Status()); err == nil {
+			data, err = store.Load(ctx, base)
+		}
+		if err == nil {
+			err = decodeBase(data, view.apply)
+		}
+		if !streams.LostPlace(err) && !errors.Is(err, archive.ErrDamaged) {
+			return view, err
+		}
+	}
+	return nil, ErrNoState
+}
+
+// A base is a run of msgpack events, each after its length as a varint.
+func encodeBase(all []events.Event) ([]byte, error) {
+	var out []byte
+	for _, e := range all {
+		data, err := events.Msgpack.EncodeEvent(e)
+		if err != nil {
+			return nil, err
+		}
+		out = append(binary.AppendUvarint(out, uint64(len(data))), data...)
+	}
+	return out, nil
+}
+
+func decodeBase(data []byte, apply func(events.Event)) error {
+	for len(data) > 0 {
+		size, n := binary.Uvarint(data)
+		if n <= 0 || size > uint64(len(data)-n) {
+			return fmt.Errorf("base is %w", archive.ErrDamaged)
+		}
+		e, err := events.DecodeEvent(data[n : n+int(size)])
+		if err != nil {
+			return fmt.Errorf("base is %w: %w", archive.ErrDamaged, err)
+		}
+		apply(e)
+		data = data[n+int(size):]
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package state
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// CursorKey is the key of the bucket's BucketCursor. Every other value is a status event.
+const CursorKey = "cursor"
+
+// BucketFormat is the version of the bucket's layout.
+const BucketFormat = 1
+
+// BucketCursor says how much of the status stream the KV bucket holds.
+type BucketCursor struct {
+	Format int `json:"format"`
+	events.Cursor
+	Time time.Time `json:"time"`
+	// Build differs from one rebuild to the next, so that a reader notices one during its scan.
+	Build uint64 `json:"build"`
+}
+
+// Subject returns the subject of a key, or of a pattern of keys, in a shard's bucket.
+func Subject(shard streams.Shard, key string) string { return "$KV." + shard.StateBucket() + "." + key }
+
+// ClusterKey returns what the keys of one cluster begin with.
+func ClusterKey(name string) string { return "cluster." + events.ClusterToken(name) }
+
+// Key returns the key under which an event is the latest, or "" if it describes no state.
+func Key(e events.Event) string {
+	prefix := ClusterKey(e.Head().Cluster) + "." + string(e.Head().Type)
+	switch e := e.(type) {
+	case *events.HealthEvent, *events.SpecEvent, *events.CapacityEvent:
+		return prefix
+	case *events.ObjectEvent:
+		return strings.Join([]string{prefix, token(e.Kind), token(e.Namespace), token(e.Name), token(e.Group)}, ".")
+	case *events.EndpointsEvent:
+		return prefix + "." + e.Namespace + "." + e.Service
+	case *events.GroupEvent:
+		return "group." + e.Group
+	}
+	return ""
+}
+
+// EndpointKey returns the key of one endpoint of a service. With a key each, no service outgrows a message.
+func EndpointKey(service *events.EndpointsEvent, e events.Endpoint) string {
+	sum := sha256.Sum256([]byte(Identity(e)))
+	return Key(service) + "." + hex.EncodeToString(sum[:16])
+}
+
+// token spells any text as one token of a key.
+func token(text string) string {
+	if text == "" {
+		return "_"
+	}
+	var b strings.Builder
+	for _, c := range []byte(text) {
+		switch {
+		case c == '.':
+			b.WriteByte('=')
+		case c == '-', '0' <= c && c <= '9', 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z':
+			b.WriteByte(c)
+		default:
+			fmt.Fprintf(&b, "_%02x", c)
+		}
+	}
+	return b.String()
+}
+
+// Filter narrows state. The zero Filter keeps all.
+type Filter struct {
+	// Cluster keeps one cluster's state, and no group's.
+	Cluster string
+	// Types keeps only events of these types.
+	Types []events.EventType
+}
+
+// Match reports whether the filter keeps e.
+func (f Filter) Match(e events.Event) bool {
+	h := e.Head()
+	return (f.Cluster == "" || f.Cluster == h.Cluster) && (len(f.Types) == 0 || slices.Contains(f.Types, h.Type))
+}
+
+func (f Filter) subjects(shard streams.Shard) []string {
+	prefix := "cluster.*"
+	if f.Cluster != "" {
+		prefix = ClusterKey(f.Cluster)
+	}
+	types := f.Types
+	if len(types) == 0 {
+		types = []events.EventType{events.TypeHealth, events.TypeSpec, events.TypeCapacity, events.TypeObject, events.TypeEndpoints, events.TypeGroup}
+	}
+	var subjects []string
+	for _, t := range slices.Compact(slices.Sorted(slices.Values(types))) {
+		key := prefix + "." + string(t)
+		switch t {
+		case events.TypeGroup:
+			key = "group.*"
+		case events.TypeObject, events.TypeEndpoints:
+			key += ".>"
+		}
+		subjects = append(subjects, Subject(shard, key))
+	}
+	return subjects
+}
+
+// ReadCursor returns the cursor of an opened bucket. Its Format is 0 if the bucket has none.
+func ReadCursor(ctx context.Context, shard streams.Shard, bucket streams.Handle) (BucketCursor, error) {
+	var cursor BucketCursor
+	m, err := bucket.Latest(ctx, Subject(shard, CursorKey))
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(m.Data) == 0 {
+		return cursor, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(m.Data, &cursor)
+	}
+	if err == nil && cursor.Format > BucketFormat {
+		err = fmt.Errorf("it has format %d, and this release reads %d; upgrade fleetstream", cursor.Format, BucketFormat)
+	}
+	if err != nil {
+		return cursor, fmt.Errorf("read the cursor of %s: %w", shard.StateBucket(), err)
+	}
+	return cursor, nil
+}
+
+var errNoBucket = errors.New("the KV bucket is being rebuilt")
+
+// scanBucket returns a mixture of states, none of them older than the view's cursor.
+func scanBucket(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+	bucket, err := shard.State().Open(ctx)
+	if errors.Is(err, streams.ErrNoShard) {
+		return nil, errNoBucket
+	}
+	if err != nil {
+		return nil, err
+	}
+	before, err := ReadCursor(ctx, shard, bucket)
+	if err != nil {
+		return nil, err
+	}
+	if before.Format == 0 {
+		return nil, errNoBucket
+	}
+	view := &View{state: New(), filter: filter, cursor: before.Cursor, time: before.Time}
+	scanned := map[string][]byte{} // a key that is written during the scan comes twice
+	var order []string
+	err = shard.State().Each(ctx, filter.subjects(shard), func(m streams.Message) error {
+		scanned[m.Subject], order = m.Data, append(order, m.Subject)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, subject := range order {
+		if data := scanned[subject]; len(data) > 0 {
+			e, err := events.DecodeEvent(data)
+			if err != nil {
+				return nil, fmt.Errorf("read %s: %w", subject, err)
+			}
+			view.apply(e)
+		}
+	}
+	after, err := ReadCursor(ctx, shard, bucket)
+	if err == nil && (after.Format == 0 || after.Build != before.Build) {
+		err = errNoBucket
+	}
+	return view, err
+}

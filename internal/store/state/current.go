@@ -1,0 +1,136 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+)
+
+// ErrNoState means that damage left no way to whole state. A resync mends it.
+var ErrNoState = errors.New("the status stream does not yield whole state until the hub resyncs")
+
+// View is the state at one place in the status stream.
+type View struct {
+	state  *State
+	filter Filter
+	cursor events.Cursor
+	time   time.Time
+}
+
+// Batch returns the view as a batch that replaces a subscriber's state.
+func (v *View) Batch() events.Batch {
+	return events.Batch{Events: v.state.Events(), Reset: true, Cursor: v.cursor, Time: v.time}
+}
+
+func (v *View) apply(e events.Event) {
+	health, ok := e.(*events.HealthEvent)
+	if v.filter.Match(e) || ok && health.Deleted || e.Head().Type == events.TypeReset {
+		v.state.Apply(e)
+	}
+}
+
+// advance applies events up to the first whole place at or after seq. Should the hub have died
+// in the middle of a split event or a reset, it stops at the last whole place before.
+func (v *View) advance(ctx context.Context, shard streams.Shard, seq uint64) error {
+	f := Follow(shard, v.cursor)
+	defer f.Close()
+	f.cut = seq
+	var patience streams.Patience
+	for heard := time.Now(); v.cursor.Seq < seq; {
+		read := f.reader.Mark()
+		batch, err := f.Next(ctx, time.Second)
+		if err := patience.Bear(ctx, err); err != nil {
+			return err
+		}
+		if f.reader.Mark() != read || !f.reader.CaughtUp() {
+			heard = time.Now()
+		}
+		if len(batch.Events) > 0 {
+			v.take(batch.Batch)
+		} else if time.Since(heard) > 3*time.Second {
+			break
+		}
+	}
+	return nil
+}
+
+func (v *View) take(batch events.Batch) {
+	for _, e := range batch.Events {
+		v.apply(e)
+	}
+	v.cursor, v.time = batch.Cursor, batch.Time
+}
+
+// Current returns the state at the end of the status stream, however far the KV bucket lags.
+func Current(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+	view, err := scanBucket(ctx, shard, filter)
+	if err == nil {
+		err = view.catchUp(ctx, shard)
+	}
+	if !errors.Is(err, errNoBucket) && !streams.LostPlace(err) {
+		return view, err
+	}
+	if view, err = lastReset(ctx, shard, filter); errors.Is(err, ErrNoState) {
+		view, err = Earliest(ctx, shard, filter)
+	}
+	if err == nil {
+		err = view.catchUp(ctx, shard)
+	}
+	if errors.Is(err, streams.ErrHole) {
+		err = fmt.Errorf("%w: %w", ErrNoState, err)
+	}
+	return view, err
+}
+
+func (v *View) catchUp(ctx context.Context, shard streams.Shard) error {
+	status, err := shard.Status().Open(ctx)
+	if err == nil {
+		err = status.Confirm(ctx, streams.Mark{Seq: v.cursor.Seq, Sum: v.cursor.Chain})
+	}
+	if err != nil {
+		return err
+	}
+	return v.advance(ctx, shard, status.State.LastSeq)
+}
+
+// Earliest returns the oldest state from which the status stream leads on to the present.
+func Earliest(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+	status, err := shard.Status().Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if status.State.FirstSeq <= 1 {
+		return &View{state: New(), filter: filter}, nil
+	}
+	view, err := loadBase(ctx, shard, status, filter)
+	if errors.Is(err, ErrNoState) {
+		return lastReset(ctx, shard, filter)
+	}
+	return view, err
+}
+
+// lastReset returns the state that the hub wrote out at its last resync.
+func lastReset(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+	status, err := shard.Status().Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reset, err := status.Latest(ctx, shard.ShardSubject(events.TypeReset))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, ErrNoState
+	}
+	if err != nil {
+		return nil, err
+	}
+	view := &View{state: New(), filter: filter, cursor: events.Cursor{Seq: reset.Seq - 1}}
+	if err = view.advance(ctx, shard, reset.Seq); err == nil && view.cursor.Seq < reset.Seq {
+		err = errors.New("the hub is in the middle of a resync")
+	}
+	return view, err
+}
