@@ -42,6 +42,7 @@ const (
 	ReasonNoDisruption  = "NoDisruption"
 	ReasonNoClusters    = "NoClusters"
 	ReasonNoConditions  = "NoConditions"
+	ReasonNoStatus      = "NoStatus"
 	ReasonStale         = "Stale"
 	ReasonExpired       = "Expired"
 	ReasonUnspecified   = "Unspecified"

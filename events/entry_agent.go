@@ -24,6 +24,8 @@ type Probe struct {
 	AgeMs int64 `json:"ageMs,omitempty"`
 	// SpanMs is how long the result had held by then, without a break in probing.
 	SpanMs int64 `json:"spanMs,omitempty"`
+	// Agent is the version of the program that probed.
+	Agent string `json:"agent,omitempty"`
 	Origin
 }
 
@@ -41,7 +43,7 @@ type Check struct {
 	Origin
 }
 
-// Object replaces what is known of one Kubernetes object that has conditions.
+// Object replaces what is known of one Kubernetes object.
 type Object struct {
 	Group      string `json:"group,omitempty"`
 	Kind       string `json:"kind"`
@@ -49,10 +51,27 @@ type Object struct {
 	Name       string `json:"name"`
 	Generation int64  `json:"generation,omitempty"`
 	// Revision is what the object has rolled out, such as a commit or a chart version.
-	Revision   string            `json:"revision,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// AttemptedRevision is what it is rolling out, or failed to, if that is not Revision.
+	AttemptedRevision string `json:"attemptedRevision,omitempty"`
+	// Verdict comes from a sender that saw the whole object. Without it the hub goes by Conditions.
+	Verdict    *Verdict          `json:"verdict,omitempty"`
 	Conditions []ObjectCondition `json:"conditions,omitempty"`
 	Deleted    bool              `json:"deleted,omitempty"`
 	Origin
+}
+
+// Verdict says whether an object works, and why.
+type Verdict struct {
+	Status  Status `json:"status"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Uncounted keeps the object out of its cluster's health: nothing in it could be read, or
+	// another object answers for it, as a CronJob does for its Jobs.
+	Uncounted bool `json:"uncounted,omitempty"`
+	// Cordoned says that the object was taken out of service on purpose. It then has 5 minutes of
+	// grace, even if its kind has less.
+	Cordoned bool `json:"cordoned,omitempty"`
 }
 
 // ObjectCondition is a condition as an object reports it. Its times are left out, because they

@@ -87,6 +87,8 @@ type HealthEvent struct {
 	Labels     map[string]string `json:"labels"`
 	Generation int64             `json:"generation"`
 	Version    string            `json:"version"`
+	// Agent is the version of the cluster's agent, if its probes give one.
+	Agent string `json:"agent,omitempty"`
 	// Conditions are sorted by type.
 	Conditions []Condition `json:"conditions"`
 	Taints     []Taint     `json:"taints"`
@@ -115,11 +117,15 @@ type ObjectEvent struct {
 	Name       string `json:"name"`
 	Generation int64  `json:"generation"`
 	Revision   string `json:"revision"`
+	// AttemptedRevision is what the object is rolling out, or failed to, if that is not Revision.
+	AttemptedRevision string `json:"attemptedRevision,omitempty"`
 	// Status is absent from a deleted object.
 	Status  Status `json:"status,omitempty"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	Deleted bool   `json:"deleted,omitempty"`
+	// Uncounted says that the verdict does not count towards the cluster's health.
+	Uncounted bool `json:"uncounted,omitempty"`
+	Deleted   bool `json:"deleted,omitempty"`
 }
 
 // EndpointsEvent is a change in one service, which is the union of its slices.

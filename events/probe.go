@@ -50,6 +50,8 @@ func (p *Probe) set(key []byte, value token, last *Probe) (ok bool) {
 		p.Message, ok = value.text(last.Message)
 	case "version":
 		p.Version, ok = value.text(last.Version)
+	case "agent":
+		p.Agent, ok = value.text(last.Agent)
 	case "source":
 		p.Source, ok = value.text(last.Source)
 	case "ageMs":

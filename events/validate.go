@@ -19,6 +19,7 @@ func (p *Probe) validate(c *checker) {
 	p.check(c)
 	c.status("status", p.Status)
 	c.line("version", p.Version, maxName)
+	c.line("agent", p.Agent, maxName)
 	c.milliseconds("ageMs", p.AgeMs)
 	c.milliseconds("spanMs", p.SpanMs)
 }
@@ -45,6 +46,10 @@ func (p *Object) validate(c *checker) {
 		c.dnsLabel("namespace", p.Namespace)
 	}
 	c.line("revision", p.Revision, maxText)
+	c.line("attemptedRevision", p.AttemptedRevision, maxText)
+	if p.Verdict != nil {
+		c.status("verdict.status", p.Verdict.Status)
+	}
 	c.count("conditions", len(p.Conditions), maxList)
 }
 
