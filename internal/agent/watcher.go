@@ -56,7 +56,7 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) newFeed(r resource, scopes ...outbox.Scope) *feed {
 	f := &feed{resource: r, scopes: scopes, mirror: w.mirror, apply: w.mirror.apply, log: w.logFor(r)}
 	f.convert = func(data []byte) (summary, error) {
-		payloads, err := kube.Convert(r.objectType(), data)
+		payloads, err := kube.Convert(r.objectType(), data, nil)
 		return summary{payloads: payloads}, err
 	}
 	w.mirror.expect(f)
@@ -122,7 +122,7 @@ func (w *watcher) discover(ctx context.Context) (settled bool) {
 func (w *watcher) newObjectFeed(r resource) *feed {
 	f := w.newFeed(r, outbox.Scope{Of: events.EntryObject, Kind: r.kind})
 	f.convert = func(data []byte) (summary, error) {
-		object, err := kube.Object(r.objectType(), data)
+		object, err := kube.Object(r.objectType(), data, nil)
 		return summary{payloads: []events.Payload{object}}, err
 	}
 	return f

@@ -122,7 +122,7 @@ func (r *Reader) object(d document, t kube.Type) (items []Item) {
 	if t.Kind == "" {
 		return []Item{r.refuse(d, &events.FieldError{Field: "kind", Problem: "is required in a Kubernetes object"})}
 	}
-	payloads, err := kube.Convert(t, d.json)
+	payloads, err := kube.Convert(t, d.json, nil)
 	if err != nil {
 		return []Item{r.place(d, r.opts.Cluster, events.EntryObject).refused(err)}
 	}

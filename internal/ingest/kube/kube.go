@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 )
 
 // Type is an object's type. The caller supplies it, because the items of an API list have none.
@@ -49,7 +50,7 @@ func (m metadata) namespace() string { return cmp.Or(m.Namespace, "default") }
 // Convert returns the payloads that describe an object, not yet validated: a Register for a
 // Karmada Cluster, a Slice for an EndpointSlice or Endpoints, a Node and an Object for a Node,
 // an Object for anything else that has conditions, and nothing for the rest.
-func Convert(t Type, data []byte) ([]events.Payload, error) {
+func Convert(t Type, data []byte, rules *judge.Rules) ([]events.Payload, error) {
 	switch {
 	case t.APIVersion != "" && t.is("cluster.karmada.io", "Cluster"):
 		return register(data)
@@ -58,11 +59,11 @@ func Convert(t Type, data []byte) ([]events.Payload, error) {
 	case t.is("", "Endpoints"):
 		return legacyEndpoints(data)
 	case t.is("", "Node"):
-		return node(data)
+		return node(data, rules)
 	case !hasConditions(data):
 		return nil, nil
 	}
-	object, err := Object(t, data)
+	object, err := Object(t, data, rules)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +82,8 @@ func register(data []byte) ([]events.Payload, error) {
 }
 
 // node leaves Requested unset: that is the sum over a node's pods, which the Node does not know.
-func node(data []byte) ([]events.Payload, error) {
-	object, err := Object(Type{Kind: "Node"}, data)
+func node(data []byte, rules *judge.Rules) ([]events.Payload, error) {
+	object, err := Object(Type{Kind: "Node"}, data, rules)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func TestConvert(t *testing.T) {
 		},
 		"leader lock": {Type{"v1", "Endpoints"}, `{"metadata":{"name":"example.com-lock"}}`, `{"namespace":"default","slice":"example.com-lock"}`},
 	} {
-		payloads, err := Convert(c.Type, []byte(c.object))
+		payloads, err := Convert(c.Type, []byte(c.object), nil)
 		var got []string
 		for _, p := range payloads {
 			text, _ := json.Marshal(p)
@@ -76,7 +76,7 @@ func TestConvert(t *testing.T) {
 }
 
 func TestConvertNamesTheField(t *testing.T) {
-	_, err := Convert(Type{"v1", "Node"}, []byte(`{"metadata":{"generation":"one"}}`))
+	_, err := Convert(Type{"v1", "Node"}, []byte(`{"metadata":{"generation":"one"}}`), nil)
 	if err == nil || !strings.HasPrefix(err.Error(), "metadata.generation: ") {
 		t.Errorf("got %v", err)
 	}

@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 )
 
 // Object describes any object by its conditions, even if it has none yet.
-func Object(t Type, data []byte) (*events.Object, error) {
+func Object(t Type, data []byte, _ *judge.Rules) (*events.Object, error) {
 	var in struct {
 		Metadata metadata `json:"metadata"`
 		Status   struct {
