@@ -16,6 +16,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -25,6 +26,8 @@ const maxWarnings = 100
 type files struct {
 	paths   []string
 	cluster string
+	// healthRules is the path of the user's rules for judging objects.
+	healthRules string
 	// sender is whose credentials the entries will be sent with, if any.
 	sender auth.Identity
 	// folded says that the entries' times count.
@@ -39,6 +42,7 @@ type files struct {
 func (f *files) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "file", "f", nil, "`FILE` of entries or Kubernetes objects, as JSON or YAML; - is standard input (repeatable)")
 	cmd.Flags().StringVar(&f.cluster, "cluster", "", "`NAME` of the cluster, for Kubernetes objects and entries that name none")
+	cmd.Flags().StringVar(&f.healthRules, "health-rules", "", "`FILE` of rules for judging Kubernetes objects, in the shape of Flux's healthCheckExprs")
 }
 
 // read yields the items of all files, good and bad. It reports the bad ones, and what was skipped.
@@ -48,7 +52,12 @@ func (f *files) read(ctx context.Context, a *app) iter.Seq2[input.Item, error] {
 			yield(input.Item{}, misusef("--%w", err))
 			return
 		}
-		reader := input.NewReader(input.Options{Shard: a.shards[0], Cluster: f.cluster, Now: time.Now().UTC()})
+		rules, err := f.readRules()
+		if err != nil {
+			yield(input.Item{}, err)
+			return
+		}
+		reader := input.NewReader(input.Options{Shard: a.shards[0], Cluster: f.cluster, Now: time.Now().UTC(), Rules: rules})
 		f.warned = map[string]bool{}
 		defer func() { a.noteSkipped(reader.Skipped()) }()
 		for _, path := range f.paths {
@@ -57,6 +66,18 @@ func (f *files) read(ctx context.Context, a *app) iter.Seq2[input.Item, error] {
 			}
 		}
 	}
+}
+
+func (f *files) readRules() (*judge.Rules, error) {
+	if f.healthRules == "" {
+		return nil, nil
+	}
+	src, err := os.Open(f.healthRules)
+	if err != nil {
+		return nil, fmt.Errorf("read health rules: %w", err)
+	}
+	defer src.Close()
+	return judge.ReadRules(f.healthRules, src)
 }
 
 func (f *files) readOne(ctx context.Context, a *app, reader *input.Reader, path string, yield func(input.Item, error) bool) bool {

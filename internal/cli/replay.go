@@ -71,7 +71,7 @@ a fresh fold with the stored events, byte for byte.`,
 	flags.StringArrayVar(&r.policies.paths, "policy", nil, "`FILE` of policies, each in force throughout in place of the log's of its name (repeatable)")
 	flags.BoolVar(&diff, "diff", false, "compare with the settings that were in force, instead of printing events")
 	flags.BoolVar(&verify, "verify", false, "compare with the stored status stream")
-	exclude(cmd, "verify", "file", "cluster", "since", "until", "policy", "diff", "success-threshold", "failure-threshold", "silence-limit")
+	exclude(cmd, "verify", "file", "cluster", "health-rules", "since", "until", "policy", "diff", "success-threshold", "failure-threshold", "silence-limit")
 	addOutput(cmd, &r.output)
 	return cmd
 }
@@ -117,6 +117,9 @@ func (r *replayer) foldFiles(ctx context.Context, bar progress) error {
 func (r *replayer) foldLog(ctx context.Context, bar progress) error {
 	if r.in.cluster != "" {
 		return misusef("--cluster names the cluster of a file, so it needs -f")
+	}
+	if r.in.healthRules != "" {
+		return misusef("--health-rules needs -f: the log holds verdicts, and not the objects that they were given to")
 	}
 	c, err := r.client()
 	if err != nil {

@@ -41,7 +41,7 @@ var layers = []string{
 }
 
 // pure names the packages that read no clock, open nothing and start no goroutine.
-var pure = []string{"./events", "./processors/...", "./internal/query/..."}
+var pure = []string{"./events", "./processors/...", "./internal/query/...", "./internal/ingest/judge"}
 
 func layerOf(t *testing.T, pkg string) int {
 	for i, layer := range layers {

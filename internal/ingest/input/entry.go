@@ -16,6 +16,7 @@ import (
 type envelope struct {
 	Time, Type, Cluster, Raw, Subject field // of an entry
 	APIVersion, Kind, Metadata, Items field // of a Kubernetes object
+	Object                            field // of a watch event
 }
 
 // field is a JSON value that is not read yet, or nil for an absent one.

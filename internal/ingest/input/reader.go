@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 	"github.com/fleetstream/fleetstream/internal/ingest/kube"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	Cluster string
 	// Now is the time of the first entry, if that has none.
 	Now time.Time
+	// Rules are the user's own for judging Kubernetes objects, if any.
+	Rules *judge.Rules
 }
 
 // Item is one entry of the input, good or bad.
@@ -97,6 +100,8 @@ func (r *Reader) items(d document, lists int) []Item {
 		return r.listItems(d, d.json, kube.Type{}, lists)
 	case d.json[0] != '{' || json.Unmarshal(d.json, &e) != nil:
 		return []Item{r.refuse(d, errNoEntry)}
+	case e.isWatchEvent() && lists < maxLists:
+		return r.watchEvent(d, &e, lists)
 	case !e.isKubernetes():
 		return []Item{r.entry(d, &e)}
 	}
@@ -113,7 +118,7 @@ func (r *Reader) listItems(d document, array []byte, listed kube.Type, lists int
 		return []Item{r.refuse(d, &events.FieldError{Field: "items", Problem: "must be a list"})}
 	}
 	for _, element := range elements {
-		items = append(items, r.items(document{line: d.line, json: element, listed: listed}, lists+1)...)
+		items = append(items, r.items(document{line: d.line, json: element, listed: listed, deleted: d.deleted}, lists+1)...)
 	}
 	return items
 }
@@ -122,7 +127,11 @@ func (r *Reader) object(d document, t kube.Type) (items []Item) {
 	if t.Kind == "" {
 		return []Item{r.refuse(d, &events.FieldError{Field: "kind", Problem: "is required in a Kubernetes object"})}
 	}
-	payloads, err := kube.Convert(t, d.json, nil)
+	convert := kube.Convert
+	if d.deleted {
+		convert = kube.Deletion
+	}
+	payloads, err := convert(t, d.json, r.opts.Rules)
 	if err != nil {
 		return []Item{r.place(d, r.opts.Cluster, events.EntryObject).refused(err)}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -86,7 +87,11 @@ func TestSamples(t *testing.T) {
 			for file, want := range expected {
 				t.Run(file, func(t *testing.T) {
 					items := readAll(t, newReader(), string(must(os.ReadFile(filepath.Join(dir, file)))))
-					if diff := cmp.Diff(want, outcomeOf(t, replay(items)), cmpopts.EquateEmpty()); diff != "" {
+					got := outcomeOf(t, replay(items))
+					if name == "shared" { // these list only the kinds that have conditions
+						maps.DeleteFunc(got.Conditions, func(kind string, _ events.Status) bool { return want.Conditions[kind] == "" })
+					}
+					if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 						t.Errorf("(-want +got):\n%s", diff)
 					}
 				})

@@ -26,6 +26,8 @@ type document struct {
 	err  error
 	// listed is the type that its list gives to items without one.
 	listed kube.Type
+	// deleted says that a watch reported the object as gone.
+	deleted bool
 }
 
 // splitter cuts a file into documents. The JSON and YAML libraries parse each one; they cannot do

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -34,14 +35,35 @@ func (t Type) is(group, kind string) bool {
 	return strings.EqualFold(t.Kind, kind) && (t.APIVersion == "" || t.Group() == group)
 }
 
+// withoutHealth lists, by group, the built-in kinds that never say whether they work. A group that
+// lists none has only such kinds.
+var withoutHealth = map[string][]string{
+	"":                             {"ConfigMap", "Secret", "ServiceAccount", "Event", "LimitRange", "ResourceQuota", "PodTemplate", "Binding", "Status"},
+	"apps":                         {"ControllerRevision"},
+	"networking.k8s.io":            {"NetworkPolicy", "IngressClass", "IPAddress"},
+	"policy":                       {"PodSecurityPolicy", "Eviction"},
+	"resource.k8s.io":              {"DeviceClass", "ResourceSlice", "ResourceClaimTemplate"},
+	"storage.k8s.io":               {"StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity", "VolumeAttributesClass"},
+	"admissionregistration.k8s.io": nil,
+	"coordination.k8s.io":          nil,
+	"events.k8s.io":                nil,
+	"flowcontrol.apiserver.k8s.io": nil,
+	"kustomize.config.k8s.io":      nil,
+	"metrics.k8s.io":               nil,
+	"node.k8s.io":                  nil,
+	"rbac.authorization.k8s.io":    nil,
+	"scheduling.k8s.io":            nil,
+}
+
+func (t Type) hasNoHealth() bool {
+	kinds, listed := withoutHealth[t.Group()]
+	return listed && (kinds == nil || slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, t.Kind) }))
+}
+
 type metadata struct {
-	Name        string            `json:"name"`
-	Namespace   string            `json:"namespace"`
-	Generation  int64             `json:"generation"`
-	Labels      map[string]string `json:"labels"`
-	Annotations struct {
-		Revision string `json:"deployment.kubernetes.io/revision"`
-	} `json:"annotations"`
+	Name      string            `json:"name"`
+	Namespace string            `json:"namespace"`
+	Labels    map[string]string `json:"labels"`
 }
 
 // namespace is where kubectl would put a namespaced object.
@@ -49,7 +71,7 @@ func (m metadata) namespace() string { return cmp.Or(m.Namespace, "default") }
 
 // Convert returns the payloads that describe an object, not yet validated: a Register for a
 // Karmada Cluster, a Slice for an EndpointSlice or Endpoints, a Node and an Object for a Node,
-// an Object for anything else that has conditions, and nothing for the rest.
+// nothing for a built-in kind that has no health unless a rule covers it, and else an Object.
 func Convert(t Type, data []byte, rules *judge.Rules) ([]events.Payload, error) {
 	switch {
 	case t.APIVersion != "" && t.is("cluster.karmada.io", "Cluster"):
@@ -60,7 +82,7 @@ func Convert(t Type, data []byte, rules *judge.Rules) ([]events.Payload, error) 
 		return legacyEndpoints(data)
 	case t.is("", "Node"):
 		return node(data, rules)
-	case !hasConditions(data):
+	case t.hasNoHealth() && !rules.Covers(t.Group(), t.Kind):
 		return nil, nil
 	}
 	object, err := Object(t, data, rules)
@@ -68,6 +90,24 @@ func Convert(t Type, data []byte, rules *judge.Rules) ([]events.Payload, error) 
 		return nil, err
 	}
 	return []events.Payload{object}, nil
+}
+
+// Deletion returns the payloads that take back what Convert gave for an object. A Karmada Cluster
+// gives none: to forget a cluster is for a person to decide.
+func Deletion(t Type, data []byte, rules *judge.Rules) ([]events.Payload, error) {
+	described, err := Convert(t, data, rules)
+	var deleted []events.Payload
+	for _, p := range described {
+		switch p := p.(type) {
+		case *events.Object:
+			deleted = append(deleted, &events.Object{Group: p.Group, Kind: p.Kind, Namespace: p.Namespace, Name: p.Name, Deleted: true})
+		case *events.Node:
+			deleted = append(deleted, &events.Node{Name: p.Name, Deleted: true})
+		case *events.Slice:
+			deleted = append(deleted, &events.Slice{Namespace: p.Namespace, Name: p.Name, Service: p.Service, Deleted: true})
+		}
+	}
+	return deleted, err
 }
 
 func register(data []byte) ([]events.Payload, error) {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
 )
 
 func TestConvert(t *testing.T) {
@@ -17,10 +19,15 @@ func TestConvert(t *testing.T) {
 		Type
 		object, want string
 	}{
-		"secret":                {Type{"v1", "Secret"}, `{"metadata":{"name":"a"},"data":{"token":"c2VjcmV0"}}`, ""},
-		"status is text":        {Type{"v1", "Status"}, `{"status":"Failure"}`, ""},
-		"no conditions yet":     {custom, `{"metadata":{"name":"a"},"status":{"conditions":[]}}`, ""},
-		"applied revision":      {custom, app(`"lastAppliedRevision":"main@1","lastAttemptedRevision":"main@2"`), revised("main@1")},
+		"secret":            {Type{"v1", "Secret"}, `{"metadata":{"name":"a"},"data":{"token":"c2VjcmV0"}}`, ""},
+		"status is text":    {Type{"v1", "Status"}, `{"status":"Failure"}`, ""},
+		"role":              {Type{"rbac.authorization.k8s.io/v1", "Role"}, `{"metadata":{"name":"a"}}`, ""},
+		"no conditions yet": {custom, `{"metadata":{"name":"a"},"status":{"conditions":[]}}`, `{"group":"example.com","kind":"App","name":"a"}`},
+		"odd types": {
+			custom, `{"metadata":{"name":"a","generation":"3"},"status":{"observedGeneration":"2","conditions":{"B":{"status":true},"A":"False"}}}`,
+			`{"group":"example.com","kind":"App","name":"a","generation":3,"conditions":[{"type":"A","status":"False","observedGeneration":2},{"type":"B","status":"True","observedGeneration":2}]}`,
+		},
+		"applied revision":      {custom, app(`"lastAppliedRevision":"main@1"`), revised("main@1")},
 		"artifact":              {custom, app(`"artifact":{"revision":"v2"}`), revised("v2")},
 		"deployed chart":        {custom, app(`"history":[{"status":"failed","chartVersion":"2"},{"status":"deployed","chartVersion":"1"}]`), revised("1")},
 		"fields used otherwise": {custom, app(`"observedGeneration":"7f9c","history":3,"sync":{"revision":"abc"}`), revised("abc")},
@@ -28,7 +35,7 @@ func TestConvert(t *testing.T) {
 			Type{"apps/v1", "Deployment"},
 			`{"metadata":{"name":"a","namespace":"b","generation":4,"annotations":{"deployment.kubernetes.io/revision":"2"}},
 			  "status":{"observedGeneration":3,"conditions":[{"type":"Available","status":"True"}]}}`,
-			`{"group":"apps","kind":"Deployment","namespace":"b","name":"a","generation":4,"revision":"2","conditions":[{"type":"Available","status":"True","observedGeneration":3}]}`,
+			`{"group":"apps","kind":"Deployment","namespace":"b","name":"a","generation":4,"attemptedRevision":"2","conditions":[{"type":"Available","status":"True","observedGeneration":3}]}`,
 		},
 		"stamped conditions inherit nothing": {
 			custom,
@@ -66,6 +73,12 @@ func TestConvert(t *testing.T) {
 		payloads, err := Convert(c.Type, []byte(c.object), nil)
 		var got []string
 		for _, p := range payloads {
+			if object, ok := p.(*events.Object); ok {
+				if !object.Verdict.Status.Valid() {
+					t.Errorf("%s: the verdict is %v", name, object.Verdict)
+				}
+				object.Verdict = nil // the judge has its own tests
+			}
 			text, _ := json.Marshal(p)
 			got = append(got, string(text))
 		}
@@ -76,8 +89,21 @@ func TestConvert(t *testing.T) {
 }
 
 func TestConvertNamesTheField(t *testing.T) {
-	_, err := Convert(Type{"v1", "Node"}, []byte(`{"metadata":{"generation":"one"}}`), nil)
-	if err == nil || !strings.HasPrefix(err.Error(), "metadata.generation: ") {
+	_, err := Convert(Type{"v1", "Node"}, []byte(`{"metadata":{"name":["one"]}}`), nil)
+	if err == nil || !strings.HasPrefix(err.Error(), "metadata.name: ") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOutsizeStatusStillGivesAValidEntry(t *testing.T) {
+	long := strings.Repeat(`€\n`, 2000)
+	condition := `{"type":"` + long + `","status":"` + long + `","reason":"` + long + `","message":"` + long + `"},`
+	object, err := Object(Type{"example.com/v1", "App"}, []byte(`{"metadata":{"name":"a"},"status":{"lastAppliedRevision":"`+long+
+		`","lastAttemptedRevision":"2`+long+`","conditions":[`+strings.Repeat(condition, 300)+`{"type":"Ready","status":"False"}]}}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := events.Msgpack.EncodePayload(object); err != nil || object.Verdict.Status != events.False {
+		t.Errorf("the verdict is %s, and the entry's error %v", object.Verdict.Status, err)
 	}
 }

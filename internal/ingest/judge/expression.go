@@ -1,0 +1,92 @@
+package judge
+
+import (
+	"errors"
+	"fmt"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/ext"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// costLimit is what Kubernetes allows one validation rule. It counts steps and not time, so an
+// expression passes it on every machine or on none.
+const costLimit = 1_000_000
+
+// newEnvironment offers the language that Flux does.
+func newEnvironment() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.DefaultUTCTimeZone(true), cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(),
+		ext.Strings(), ext.Sets(), ext.Encoders(),
+	)
+}
+
+// compile checks no types: the variables are the top-level fields of objects not yet seen.
+func compile(env *cel.Env, source string) (cel.Program, error) {
+	parsed, issues := env.Parse(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("invalid CEL at %d:%d of the expression: %.200q", first.Location.Line(), first.Location.Column()+1, first.Message)
+	}
+	return env.Program(parsed, cel.CostLimit(costLimit))
+}
+
+// step is one expression of a rule, and what it means when it is true.
+type step struct {
+	field   string
+	status  events.Status
+	reason  string
+	program cel.Program
+}
+
+// steps are in the order in which they are tried.
+var steps = [...]step{
+	{field: "inProgress", status: events.Unknown, reason: "InProgress"},
+	{field: "failed", status: events.False, reason: "Failed"},
+	{field: "current", status: events.True, reason: "Current"},
+}
+
+func (s step) holds(o *object) (bool, error) {
+	fields, _ := o.raw.(map[string]any)
+	result, _, err := s.program.Eval(fields)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := result.Value().(bool)
+	if !ok {
+		return false, errors.New("gives a " + result.Type().TypeName() + ", not true or false")
+	}
+	return holds, nil
+}
+
+type userRule struct {
+	line  int
+	steps []step
+}
+
+// verdict looks at status.observedGeneration first, as Flux does, unless the object is paused.
+func (r *userRule) verdict(o *object) verdict {
+	if observed := o.status.at("observedGeneration").numberOr(o.generation); observed < o.generation && !o.paused() {
+		return stale(observed, o.generation)
+	}
+	for _, s := range r.steps {
+		switch holds, err := s.holds(o); {
+		case err != nil && o.isKind("", "Secret"): // an error may quote a value
+			return unknown("RuleError", "the health rule's "+s.field+" cannot be evaluated")
+		case err != nil:
+			return unknown("RuleError", fmt.Sprintf("the health rule's %s cannot be evaluated: %v", s.field, err))
+		case holds:
+			return verdict{Status: s.status, Reason: s.reason, Message: joined("the health rule's "+s.field+" is true", ownWords(o, s.status))}
+		}
+	}
+	return unknown("InProgress", joined("none of the health rule's expressions is true", ownWords(o, events.Unknown)))
+}
+
+// ownWords returns how an object explains that it is not ready, if it does.
+func ownWords(o *object, status events.Status) string {
+	if v := readStatus(o); status != events.True && v.Status != events.True && v.Message != "" {
+		return v.Message
+	}
+	return ""
+}
