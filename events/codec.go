@@ -3,10 +3,8 @@ package events
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -86,7 +84,7 @@ func decodeInto(p Payload, data []byte) error {
 		return err
 	}
 	if err := json.Unmarshal(text, p); err != nil {
-		return describe(err)
+		return describe(reflect.TypeOf(p), text)
 	}
 	return Validate(p)
 }
@@ -105,36 +103,6 @@ func asJSON(data []byte) ([]byte, error) {
 func jsonObject(data []byte) ([]byte, bool) {
 	text := bytes.TrimLeft(bytes.TrimPrefix(data, []byte("\uFEFF")), " \t\r\n")
 	return text, len(text) > 0 && text[0] == '{'
-}
-
-// describe words a decoding error. The words end up in status events, so they must not be a library's.
-func describe(err error) *FieldError {
-	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
-		return payloadError("is not valid JSON")
-	}
-	return &FieldError{Field: strings.TrimPrefix(mismatch.Field, "Origin."), Problem: "must be " + expected(mismatch.Type)}
-}
-
-func expected(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[Duration]():
-		return `a duration with a unit of ms, s, m or h, such as "30s" or "48h"`
-	case t == reflect.TypeFor[Time]():
-		return `an RFC 3339 time, such as "2026-01-01T00:00:00Z"`
-	case kind == reflect.String:
-		return "a string"
-	case kind == reflect.Bool:
-		return "true or false"
-	case kind == reflect.Slice:
-		return "a list"
-	case kind == reflect.Map, kind == reflect.Struct:
-		return "an object"
-	case kind >= reflect.Uint && kind <= reflect.Uint64:
-		return fmt.Sprintf("a whole number of at most %d bits, not below 0", t.Bits())
-	default:
-		return "a whole number in range"
-	}
 }
 
 // DecodeEvent reads a status event in either encoding.

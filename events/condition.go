@@ -21,6 +21,14 @@ const (
 	ConditionDisrupted   = "Disrupted"
 )
 
+// The condition types that a cluster has at times, beside each <Kind>Ready and its checks.
+const (
+	// ConditionEndpointsReady is there while the cluster has services.
+	ConditionEndpointsReady = "EndpointsReady"
+	// ConditionSingleAgent is there, and False, while several agents probe under the cluster's name.
+	ConditionSingleAgent = "SingleAgent"
+)
+
 // NegativeConditions returns the types of objects' conditions and of checks for which True is bad.
 // A policy can name others for a kind.
 func NegativeConditions() []string {
@@ -29,23 +37,27 @@ func NegativeConditions() []string {
 
 // The reasons that fleetstream itself gives.
 const (
-	ReasonReady         = "ClusterReady"
-	ReasonNotReady      = "ClusterNotReady"
-	ReasonNotReachable  = "ClusterNotReachable"
-	ReasonNeverUpdated  = "ClusterStatusNeverUpdated"
-	ReasonSilent        = "ClusterStatusUnknown"
-	ReasonFlapping      = "Flapping"
-	ReasonStable        = "Stable"
-	ReasonInMaintenance = "InMaintenance"
-	ReasonNoMaintenance = "NoMaintenance"
-	ReasonMassSilence   = "MassSilence"
-	ReasonNoDisruption  = "NoDisruption"
-	ReasonNoClusters    = "NoClusters"
-	ReasonNoConditions  = "NoConditions"
-	ReasonNoStatus      = "NoStatus"
-	ReasonStale         = "Stale"
-	ReasonExpired       = "Expired"
-	ReasonUnspecified   = "Unspecified"
+	ReasonReady           = "ClusterReady"
+	ReasonNotReady        = "ClusterNotReady"
+	ReasonNotReachable    = "ClusterNotReachable"
+	ReasonNeverUpdated    = "ClusterStatusNeverUpdated"
+	ReasonSilent          = "ClusterStatusUnknown"
+	ReasonFlapping        = "Flapping"
+	ReasonStable          = "Stable"
+	ReasonInMaintenance   = "InMaintenance"
+	ReasonNoMaintenance   = "NoMaintenance"
+	ReasonMassSilence     = "MassSilence"
+	ReasonNoDisruption    = "NoDisruption"
+	ReasonNoClusters      = "NoClusters"
+	ReasonNoConditions    = "NoConditions"
+	ReasonNoStatus        = "NoStatus"
+	ReasonStale           = "Stale"
+	ReasonWithinGrace     = "WithinGrace"
+	ReasonBackendsReady   = "BackendsReady"
+	ReasonNoReadyBackends = "NoReadyBackends"
+	ReasonSeveralAgents   = "SeveralAgents"
+	ReasonExpired         = "Expired"
+	ReasonUnspecified     = "Unspecified"
 )
 
 // GroupAll is the group that holds every cluster of a shard.

@@ -44,6 +44,7 @@ const (
 	EntrySync      EntryType = "sync"
 
 	EntryRegister    EntryType = "register"
+	EntryLabel       EntryType = "label"
 	EntryRemove      EntryType = "remove"
 	EntryPolicy      EntryType = "policy"
 	EntryGroup       EntryType = "group"
@@ -75,6 +76,7 @@ var entryTypes = []struct {
 	{EntryNode, ChannelAgent, func() Payload { return new(Node) }},
 	{EntrySync, ChannelAgent, func() Payload { return new(Sync) }},
 	{EntryRegister, ChannelOperator, func() Payload { return new(Register) }},
+	{EntryLabel, ChannelOperator, func() Payload { return new(Label) }},
 	{EntryRemove, ChannelOperator, func() Payload { return new(Remove) }},
 	{EntryPolicy, ChannelOperator, func() Payload { return new(Policy) }},
 	{EntryGroup, ChannelOperator, func() Payload { return new(Group) }},

@@ -9,6 +9,15 @@ type Register struct {
 	Spec    ClusterSpec       `json:"spec,omitzero"`
 }
 
+// Label changes some labels of a cluster, and leaves the others and its spec as they are. It
+// registers a cluster that is not registered.
+type Label struct {
+	Cluster string            `json:"cluster"`
+	Set     map[string]string `json:"set,omitempty"`
+	// Unset names labels to remove.
+	Unset []string `json:"unset,omitempty"`
+}
+
 // Remove forgets a cluster wholly.
 type Remove struct {
 	Cluster string `json:"cluster"`
@@ -85,6 +94,9 @@ type Resync struct {
 
 // EntryType implements Payload.
 func (*Register) EntryType() EntryType { return EntryRegister }
+
+// EntryType implements Payload.
+func (*Label) EntryType() EntryType { return EntryLabel }
 
 // EntryType implements Payload.
 func (*Remove) EntryType() EntryType { return EntryRemove }

@@ -44,6 +44,7 @@ func samplePayloads() []Payload {
 		&Node{Name: "n1", Ready: true, Allocatable: Resources{"pods": "110", "memory": "4Gi", "cpu": "2"}, Requested: Resources{"cpu": "500m"}, Origin: origin},
 		&Sync{Of: EntryObject, Phase: SyncBegin, Kind: "Node", Origin: origin},
 		&Register{Cluster: "shop.eu", Labels: map[string]string{"z": "1", "carrier": "lte", "m": ""}, Spec: sampleSpec()},
+		&Label{Cluster: "shop.eu", Set: map[string]string{"z": "2", "a": ""}, Unset: []string{"m"}},
 		&Remove{Cluster: "shop.eu"},
 		&Policy{
 			Name: "slow", Selector: "carrier=lte", Priority: -1,

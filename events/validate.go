@@ -148,6 +148,12 @@ func (r *SecretRef) checkSize(c *checker, field string) {
 	}
 }
 
+func (p *Label) validate(c *checker) {
+	c.clusterName(p.Cluster)
+	c.labels("set", p.Set)
+	c.count("unset", len(p.Unset), maxLabels)
+}
+
 func (p *Remove) validate(c *checker) { c.clusterName(p.Cluster) }
 
 func (p *Policy) validate(c *checker) {

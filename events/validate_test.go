@@ -58,6 +58,11 @@ func TestValidation(t *testing.T) {
 		{EntryMaintenance, `{"name":"m","cluster":"a","end":"tomorrow"}`, "end: must be an RFC 3339 time"},
 		{EntryMaintenance, `{"name":"m","cluster":"a","end":"0001-01-01T00:00:00Z"}`, "end: must be an RFC 3339 time"},
 		{EntryMaintenance, `{"name":"m","cluster":"a","start":"2026-01-01T01:00:00+01:00","end":"2026-01-01T00:00:00Z"}`, "end: must be after start"},
+		{EntryObject, `{"kind":"Pod","name":"a","Conditions":[{},{"reason":1}]}`, "conditions[1].reason: must be a string"},
+		{EntryObject, `{"kind":"Pod","name":"a","verdict":{"status":"fine"}}`, `verdict.status: "fine" must be True`},
+		{EntryPolicy, `{"name":"p","kinds":{"Node":{"grace":5}}}`, "kinds.Node.grace: must be a duration"},
+		{EntryRegister, `{"cluster":"a","labels":{"\u001b":1}}`, `labels."\x1b": must be a string`},
+		{EntryRegister, `{"cluster":"a","spec":{"taints":[{"timeAdded":3}]}}`, "spec.taints[0].timeAdded: must be an RFC 3339 time"},
 		{EntryResync, `{"rules":1}`, "statusSeq: must be the sequence of a fence"},
 		{EntryResync, `{"statusSeq":1}`, "rules: must be 1 or more"},
 	} {

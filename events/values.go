@@ -65,7 +65,6 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	}
 	parsed, err := time.ParseDuration(scalarText(data))
 	if err != nil {
-		// encoding/json adds the field's path to this one kind of error.
 		return &json.UnmarshalTypeError{Value: string(data), Type: reflect.TypeFor[Duration]()}
 	}
 	*d = Duration(parsed)

@@ -13,6 +13,9 @@ import (
 // report applies what a cluster says about itself. The cluster is nil if this is its first entry.
 func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) error {
 	if c != nil && c.Sources.applied(*payload.Sender()) {
+		if probe, ok := payload.(*events.Probe); ok {
+			f.noteDuplicate(c, probe)
+		}
 		return nil
 	}
 	slice, err := admit(c, payload)
@@ -27,22 +30,26 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 	c.Heard = f.mark()
 
 	var details []events.Event
-	stirred := true // whether the cluster's conditions may have changed
+	changed := true // whether the cluster's conditions may have changed
 	switch p := payload.(type) {
 	case *events.Probe:
-		details, stirred = f.applyProbe(c, p)
+		details, changed = f.applyProbe(c, p)
 	case *events.Check:
 		c.store().PutCheck(p, f.at.Time)
 	case *events.Object:
 		details = f.applyObject(c, p)
 	case *events.Slice:
-		details, stirred = f.applySlice(c, p, slice), false
+		before := c.services.condition()
+		details = f.applySlice(c, p, slice)
+		changed = c.services.condition() != before
 	case *events.Node:
-		details, stirred = f.applyNode(c, p), false
+		details, changed = f.applyNode(c, p), false
 	case *events.Sync:
 		details = f.applySync(c, p)
+	default:
+		return errNoRule
 	}
-	if stirred || c.unannounced {
+	if changed || c.unannounced {
 		f.settle(c, details...)
 	} else {
 		f.emitDetails(c, details)
@@ -80,13 +87,17 @@ func (f *Fold) applyObject(c *cluster, p *events.Object) []events.Event {
 	if p.Deleted {
 		return objectsDeleted(c.store().Delete(p))
 	}
-	return objectsJudged(c.store().Put(p, c.settings.Kinds, f.at.LogSeq))
+	return objectsJudged(c.store().Put(p, c.settings.Kinds, f.arrival(c, events.EntryObject, p.Kind)))
+}
+
+func (f *Fold) arrival(c *cluster, of events.EntryType, kind string) objects.Arrival {
+	return objects.Arrival{Seq: f.at.LogSeq, Time: f.at.Time, Syncing: c.Syncs.covers(of, kind)}
 }
 
 func objectsJudged(list []*objects.Object) (details []events.Event) {
 	for _, o := range list {
 		e := objectEvent(o)
-		e.Generation, e.Revision = o.Generation, o.Revision
+		e.Generation, e.Revision, e.AttemptedRevision, e.Uncounted = o.Generation, o.Revision, o.AttemptedRevision, o.Uncounted
 		e.Status, e.Reason, e.Message = o.Verdict.Status, o.Verdict.Reason, o.Verdict.Message
 		details = append(details, e)
 	}
@@ -110,14 +121,11 @@ func objectEvent(o *objects.Object) *events.ObjectEvent {
 }
 
 func (f *Fold) applySlice(c *cluster, p *events.Slice, slice *endpoints.Slice) []events.Event {
-	if c.services == nil {
-		c.services = newServices()
-	}
 	key := namespaced{p.Namespace, p.Name}
 	if slice == nil {
-		return c.services.delete(key)
+		return c.serviceSet().delete(f.at.Time, key)
 	}
-	return c.services.put(key, p.Service, slice, f.at.LogSeq)
+	return c.serviceSet().put(key, p.Service, slice, f.arrival(c, events.EntryEndpoints, ""))
 }
 
 func (f *Fold) applyNode(c *cluster, p *events.Node) []events.Event {
@@ -161,10 +169,10 @@ func (f *Fold) applySync(c *cluster, p *events.Sync) []events.Event {
 	case p.Phase == events.SyncBegin:
 		c.Syncs.open(listing)
 	case !wasOpen:
-	case p.Of == events.EntryObject && c.objects != nil:
-		return objectsDeleted(c.objects.Sweep(p.Kind, began))
-	case p.Of == events.EntryEndpoints && c.services != nil:
-		return c.services.sweep(began)
+	case p.Of == events.EntryObject:
+		return objectsDeleted(c.store().Sweep(p.Kind, began))
+	case p.Of == events.EntryEndpoints:
+		return c.serviceSet().sweep(began, f.at.Time)
 	case p.Of == events.EntryNode:
 		return c.changeNodes(func() { c.nodes.Sweep(began) })
 	}

@@ -38,29 +38,42 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestASendersVerdictStandsUnlessAPolicySpeaksAgainstIt(t *testing.T) {
+	const conditions = ",'generation':2,'conditions':[{'type':'Available','status':true,'reason':'Up','observedGeneration':1}]"
+	for _, c := range []struct{ name, policy, verdict, want string }{
+		{"no policy", "", "'status':false,'reason':'NoPods'", "False/NoPods"},
+		{"a bad reason", "", "'status':false,'reason':'no pods'", "False/Unspecified"},
+		{"grace", "'grace':'1m'", "'status':false,'reason':'NoPods'", "False/NoPods"},
+		{"conditions", "'conditions':['Available']", "'status':false,'reason':'NoPods'", "Unknown/Stale"},
+		{"negative", "'negative':['Available']", "'status':true,'reason':'Fine'", "False/Up"},
+		{"anyGeneration excuses staleness", "'anyGeneration':true", "'status':'Unknown','reason':'Stale'", "True/Up"},
+		{"and nothing else", "'anyGeneration':true", "'status':false,'reason':'NoPods'", "False/NoPods"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := newFleet(t).ctl("policy", "'name':'p','kinds':{'App':{"+c.policy+"}}")
+			f.send("object", "a", "'kind':'App','name':'x','verdict':{"+c.verdict+"}"+conditions).only("object").want("0 a object App//x " + c.want)
+		})
+	}
+}
+
+func TestUncountedObjects(t *testing.T) {
+	f := newFleet(t).patient()
+	f.send("object", "a", "'kind':'Widget','name':'x','verdict':{'status':'Unknown','reason':'NoStatus','uncounted':true}").want("0 a object Widget//x Unknown/NoStatus")
+	f.send("object", "a", "'kind':'Job','name':'x','verdict':{'status':false,'reason':'Failed','uncounted':true}").want("0 a object Job//x False/Failed")
+	equal(t, true, last[*events.ObjectEvent](f).Uncounted)
+	f.until("1h").wantNothing()
+	x, _ := f.fold.Explain("a")
+	equal(t, map[string]int{"Widget": 1}, x.Unreadable)
+	f.send("object", "a", "'kind':'Widget','name':'x','verdict':{'status':true,'reason':'Up'}").only("WidgetReady").want("3600 a WidgetReady=True/Up")
+	equal(t, "1 of 1 ready", last[*events.HealthEvent](f).Condition("WidgetReady").Message)
+}
+
 func TestKindFieldsResolveOnTheirOwn(t *testing.T) {
 	f := newFleet(t).patient().object("App", "x", 2, "A=True/Up@1", "Stalled=False/Fine").skip()
 	f.ctl("policy", "'name':'low','kinds':{'App':{'anyGeneration':true,'conditions':['A']}}").only("object").want("0 a object App/n/x True/Up")
 	f.ctl("policy", "'name':'high','priority':1,'kinds':{'App':{'stepCounter':true,'conditions':['A','B','C']}}")
 	e := last[*events.ObjectEvent](f)
 	equal(t, "True 1 of 3 completed", fmt.Sprint(e.Status, " ", e.Message))
-}
-
-func TestGrace(t *testing.T) {
-	f := newFleet(t).patient()
-	f.object("App", "y", 1, "Ready=True/Up").object("App", "x", 1, "Ready=True/Up").skip()
-	f.at("10s").object("App", "x", 1, "Ready=Unknown/Rolling").at("20s").object("App", "y", 1, "Ready=False/Down")
-	f.at("310s").object("App", "z", 1, "Ready=True/Up").only("AppReady").wantNothing()
-	equal(t, "2 of 2 ready", last[*events.HealthEvent](f).Condition("AppReady").Message)
-	f.until("311s").want("310 a AppReady=False/Down", "310 a Healthy=False/Down")
-	equal(t, "2 of 3 not ready: n/y", last[*events.HealthEvent](f).Condition("AppReady").Message)
-	f.object("App", "y", 1, "Ready=True/Up").only("AppReady").want("311 a AppReady=Unknown/Rolling")
-}
-
-func TestNodesAndFirstVerdictsHaveNoGrace(t *testing.T) {
-	f := newFleet(t).patient().object("Node", "x", 0, "Ready=True/Up").skip()
-	f.object("Node", "x", 0, "Ready=False/Down").only("NodeReady").want("0 a NodeReady=False/Down")
-	f.object("App", "x", 0, "Ready=False/Down").only("AppReady").want("0 a AppReady=False/Down")
 }
 
 func TestChecks(t *testing.T) {
@@ -112,7 +125,7 @@ func TestServices(t *testing.T) {
 	slice := func(fields string) *fleet { return f.send("endpoints", "a", "'namespace':'n','slice':'s',"+fields) }
 	const pod = "'endpoints':[{'addresses':['198.51.100.7']}]"
 	slice(pod).wantNothing()
-	slice("'service':'x'").want("0 a endpoints n/x +0 ~0 -0 ready 0/0")
+	slice("'service':'x'").want("0 a EndpointsReady=True/BackendsReady", "0 a endpoints n/x +0 ~0 -0 ready 0/0")
 	slice("'service':'x'," + pod).want("0 a endpoints n/x +1 ~0 -0 ready 1/1")
 	slice("'service':'x','ports':[{'port':80}]," + pod).want("0 a endpoints n/x +0 ~1 -0 ready 1/1")
 	slice("'service':'y',"+pod).want("0 a endpoints n/x +0 ~0 -1 ready 0/0", "0 a endpoints n/y +1 ~0 -0 ready 1/1")

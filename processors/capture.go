@@ -3,15 +3,13 @@ package processors
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/tidwall/btree"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
+	"github.com/fleetstream/fleetstream/processors/internal/snapshot"
 )
 
 // One step ends at whichever of these it reaches first.
@@ -22,9 +20,8 @@ const (
 
 // Capture takes a snapshot a little at a time, so that a large fold goes on folding meanwhile.
 type Capture struct {
-	fold    *Fold
-	head    savedFold
-	windows []*maintenance.Window
+	fold *Fold
+	head *snapshot.Head
 
 	clusters *btree.Map[string, *cluster] // as they were listed at the start; nil once done
 	next     string                       // the first name that no step has reached
@@ -41,27 +38,11 @@ func (f *Fold) Capture() *Capture {
 	if f.capture != nil {
 		f.capture.finish()
 	}
-	c := &Capture{
-		fold: f, head: savedFold{Position: f.at, Ticked: f.ticked, Clusters: f.clusters.Len()},
-		windows: f.calendar.Windows(), clusters: f.clusters.Copy(), early: map[*cluster][]byte{},
-	}
-	c.encoder = newEncoder(&c.scratch)
-	for _, p := range f.policies.Logged() {
-		c.head.Policies = append(c.head.Policies, *p)
-	}
-	for _, g := range f.groups.Values() {
-		c.head.Groups = append(c.head.Groups, g.State)
-	}
+	c := &Capture{fold: f, head: f.saveHead(), clusters: f.clusters.Copy(), early: map[*cluster][]byte{}}
+	c.encoder = snapshot.NewEncoder(&c.scratch)
 	f.capture = c
 	f.captures++
 	return c
-}
-
-func newEncoder(to *bytes.Buffer) *msgpack.Encoder {
-	encoder := msgpack.NewEncoder(to)
-	encoder.UseArrayEncodedStructs(true)
-	encoder.UseCompactInts(true)
-	return encoder
 }
 
 // preserve lets a capture that is under way encode a cluster before it changes.
@@ -121,21 +102,9 @@ func (c *Capture) Bytes() ([]byte, error) {
 	if c.clusters != nil {
 		return nil, errors.New("take snapshot: the capture is not done")
 	}
-	head := c.head
-	for _, w := range c.windows {
-		head.Windows = append(head.Windows, w.Maintenance)
-	}
-	out := bytes.NewBuffer(append([]byte(snapshotMagic), snapshotVersion))
-	if err := cmp.Or(c.err, newEncoder(out).Encode(&head)); err != nil {
+	data, err := snapshot.Assemble(c.head, c.chunks)
+	if err := cmp.Or(c.err, err); err != nil {
 		return nil, fmt.Errorf("take snapshot: %w", err)
 	}
-	size := crc32.Size
-	for _, chunk := range c.chunks {
-		size += len(chunk)
-	}
-	out.Grow(size)
-	for _, chunk := range c.chunks {
-		out.Write(chunk)
-	}
-	return binary.BigEndian.AppendUint32(out.Bytes(), crc32.ChecksumIEEE(out.Bytes())), nil
+	return data, nil
 }

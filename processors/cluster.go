@@ -6,21 +6,26 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
 	"github.com/fleetstream/fleetstream/processors/internal/capacity"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 	"github.com/fleetstream/fleetstream/processors/internal/flapping"
 	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
 	"github.com/fleetstream/fleetstream/processors/internal/objects"
 	"github.com/fleetstream/fleetstream/processors/internal/policy"
+	"github.com/fleetstream/fleetstream/processors/internal/senders"
 	"github.com/fleetstream/fleetstream/processors/internal/silence"
 	"github.com/fleetstream/fleetstream/processors/readiness"
 )
 
-// facts is the part of a cluster that a snapshot holds as it is.
+// facts is the part of a cluster that a snapshot holds.
 type facts struct {
-	Name    string
-	Version string
-	Sources sources
+	Name string
+	// Version is that of Kubernetes, and Agent that of the agent.
+	Version, Agent string
+	Sources        sources
+	// Prober sent the last fresh probe. Senders is nil unless another has lately been heard.
+	Prober  events.Origin
+	Senders *senders.State
 
 	// Observed is the last fresh probe, whether or not Ready believes it yet.
 	Observed readiness.Observation
@@ -54,14 +59,14 @@ func (f *Fold) mark() mark { return mark{f.at.LogSeq, f.at.Time.UnixMilli()} }
 // cluster is all that the fold knows of one. Call Fold.preserve before changing it, and
 // Fold.settle after.
 type cluster struct {
-	slot     agenda.Slot[*cluster]
+	slot     deadlines.Slot[*cluster]
 	settings *policy.Settings
 	captured uint32 // the last capture that holds it, or that began before it existed
 
 	// unannounced is set while a field of the health event other than its conditions is new.
 	unannounced bool
-	// outdated is set while objects are judged by other policies than those in force, which happens
-	// only after a restore with other options.
+	// outdated is set while the cluster is as other policies or rules than those in force left it, which
+	// happens only after a restore.
 	outdated bool
 	// watched and silent are as its groups last counted them.
 	watched, silent bool
@@ -116,10 +121,16 @@ func (c *cluster) thresholds() readiness.Thresholds {
 
 // due is the cluster's first deadline, or zero.
 func (c *cluster) due() time.Time {
-	due := agenda.Earliest(c.Silence.Due(c.settings.SilenceLimit.Value), c.Flapping.Due())
-	due = agenda.Earliest(due, c.Maintenance.Due)
+	due := deadlines.Earliest(c.Silence.Due(c.settings.SilenceLimit.Value), c.Flapping.Due())
+	due = deadlines.Earliest(due, c.Maintenance.Due)
 	if c.objects != nil {
-		due = agenda.Earliest(due, c.objects.Due())
+		due = deadlines.Earliest(due, c.objects.Due())
+	}
+	if c.services != nil {
+		due = deadlines.Earliest(due, c.services.tracker.Due())
+	}
+	if c.Senders != nil {
+		due = deadlines.Earliest(due, c.Senders.Due())
 	}
 	return due
 }
@@ -134,6 +145,14 @@ func (c *cluster) expire(now time.Time) {
 	if c.objects != nil {
 		c.objects.Expire(now)
 	}
+	if c.services != nil {
+		c.services.tracker.Expire(now)
+	}
+	if c.Senders != nil {
+		if c.Senders.Expire(now); c.Senders.Due().IsZero() {
+			c.Senders = nil
+		}
+	}
 }
 
 // restart gives the cluster a fresh start after a gap.
@@ -142,5 +161,11 @@ func (c *cluster) restart(now time.Time) {
 	c.Readiness.Interrupt()
 	if c.objects != nil {
 		c.objects.Restart(now)
+	}
+	if c.services != nil {
+		c.services.tracker.Restart(now)
+	}
+	if c.Senders != nil {
+		c.Senders.Restart(now, c.settings.SilenceLimit.Value)
 	}
 }

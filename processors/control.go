@@ -1,6 +1,7 @@
 package processors
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -72,6 +73,22 @@ func (f *Fold) register(p *events.Register) error {
 	return nil
 }
 
+// label registers a cluster again, with its labels patched. So it undoes nothing that came before it.
+func (f *Fold) label(p *events.Label) error {
+	r, known := f.Registration(p.Cluster)
+	if !known {
+		r = events.Register{Cluster: p.Cluster, Labels: map[string]string{}}
+	}
+	maps.Copy(r.Labels, p.Set)
+	for _, key := range p.Unset {
+		delete(r.Labels, key)
+	}
+	if err := events.Validate(&r); err != nil {
+		return err
+	}
+	return f.register(&r)
+}
+
 func (f *Fold) remove(name string) {
 	c := f.find(name)
 	if c == nil {
@@ -89,12 +106,13 @@ func (f *Fold) remove(name string) {
 // configure looks up a cluster's settings, and returns the verdicts that they change.
 func (f *Fold) configure(c *cluster) []events.Event {
 	c.settings, c.outdated = f.policies.For(&c.Labels), false
+	if c.services != nil {
+		c.services.follow(c.settings.Kinds)
+	}
 	if c.objects == nil {
 		return nil
 	}
-	rejudged := objectsJudged(c.objects.Follow(c.settings.Kinds))
-	c.objects.Settle(f.at.Time)
-	return rejudged
+	return objectsJudged(c.objects.Follow(c.settings.Kinds, f.at.Time))
 }
 
 // catchUp configures a cluster that was restored under other policies than it was judged by.
@@ -143,8 +161,8 @@ func (f *Fold) matching(selectors []labels.Selector) []*cluster {
 // Policies returns the policies in force, by name. Treat what they point to as read-only.
 func (f *Fold) Policies() []events.Policy { return f.policies.InForce() }
 
-// Windows returns the maintenance windows that have not been deleted, by name, each with its start
-// filled in. Treat what they point to as read-only.
+// Windows returns the maintenance windows, by name, each with its start filled in. One that has
+// ended is listed for about a day more. Treat what they point to as read-only.
 func (f *Fold) Windows() []events.Maintenance {
 	list := []events.Maintenance{}
 	for _, w := range f.calendar.Windows() {

@@ -132,7 +132,7 @@ func TestResync(t *testing.T) {
 	for _, e := range f.all {
 		got = append(got, fmt.Sprint(e.Head().Epoch, "-", e.Head().Seq, " ", e.Head().Type))
 	}
-	equal(t, []string{"0-9 health", "0-10 group", "6-4 reset", "6-5 health", "6-6 spec", "6-7 capacity", "6-8 object", "6-9 endpoints", "6-10 group"}, got)
+	equal(t, []string{"0-10 health", "0-11 group", "6-4 reset", "6-5 health", "6-6 spec", "6-7 capacity", "6-8 object", "6-9 endpoints", "6-10 group"}, got)
 	equal(t, 6, last[*events.ResetEvent](f).Count)
 
 	f.ctl("resync", "'statusSeq':3,'rules':1").ctl("resync", "'statusSeq':3,'rules':2").ctl("resync", "'statusSeq':20,'rules':1")
@@ -156,5 +156,38 @@ func TestExplain(t *testing.T) {
 	}, next)
 	if _, known := f.fold.Explain("b"); known {
 		t.Error("an unknown cluster was explained")
+	}
+}
+
+func TestALabelEntryUndoesNothing(t *testing.T) {
+	f := newFleet(t).ctl("register", "'cluster':'a','labels':{'keep':'1','drop':'2'},'spec':{'region':'eu'}")
+	f.ctl("label", "'cluster':'a','set':{'new':'3'},'unset':['drop']").ctl("label", "'cluster':'b','set':{'new':'4'}")
+	a, _ := f.fold.Registration("a")
+	equal(t, events.Register{Cluster: "a", Labels: map[string]string{"keep": "1", "new": "3"}, Spec: events.ClusterSpec{Region: "eu"}}, a)
+	equal(t, map[string]string{"new": "4"}, last[*events.HealthEvent](f).Labels)
+	equal(t, 2, len(eventsOf[*events.SpecEvent](f.all)))
+	f.skip().ctl("label", "'cluster':'a','set':{'not valid':''}").want("0 a rejected")
+}
+
+func TestEndedWindowsLeaveAfterADay(t *testing.T) {
+	f := newFleet(t).ctl("maintenance", "'name':'short','cluster':'a','end':'2026-01-01T01:00:00Z'").ctl("maintenance", "'name':'open','cluster':'a'")
+	equal(t, 2, len(f.until("24h").fold.Windows()))
+	f.tick().at("9000h").tick().at("24h").tick() // a clock that jumps, and is set right
+	equal(t, 2, len(f.fold.Windows()))
+	equal(t, 1, len(f.until("26h").fold.Windows()))
+}
+
+func TestEveryEntryTypeHasARule(t *testing.T) {
+	seen := map[events.EntryType]bool{}
+	f := processors.New(processors.Options{})
+	for _, rec := range records(richLog(1, 2000)) {
+		if len(eventsOf[*events.RejectedEvent](f.Apply(rec))) == 0 {
+			seen[events.ParseAddress(rec.Subject).Type] = true
+		}
+	}
+	for _, entryType := range events.EntryTypes() {
+		if !seen[entryType] {
+			t.Errorf("the fold accepted no %s entry of the random log", entryType)
+		}
 	}
 }

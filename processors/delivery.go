@@ -69,3 +69,8 @@ func (s *syncs) close(listing openSync) (began uint64, ok bool) {
 	*s = slices.Delete(*s, i, i+1)
 	return began, true
 }
+
+// covers reports whether an open listing includes things of that type and kind.
+func (s syncs) covers(of events.EntryType, kind string) bool {
+	return slices.ContainsFunc(s, func(open openSync) bool { return open.Of == of && (open.Kind == "" || open.Kind == kind) })
+}

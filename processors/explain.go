@@ -7,8 +7,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 	"github.com/fleetstream/fleetstream/processors/internal/policy"
-	"github.com/fleetstream/fleetstream/processors/summary"
 )
 
 // Explanation tells why a cluster is as it is, and what will happen if nothing else does.
@@ -17,7 +17,7 @@ type Explanation struct {
 	// Time is log time.
 	Time    time.Time        `json:"time"`
 	Healthy events.Condition `json:"healthy"`
-	// DecidedBy is the condition from which Healthy takes its status and reason.
+	// DecidedBy is the condition from which Healthy takes its reason.
 	DecidedBy  events.Condition   `json:"decidedBy"`
 	Conditions []events.Condition `json:"conditions"`
 
@@ -29,6 +29,11 @@ type Explanation struct {
 	StatusBegan *EntryRef `json:"statusBegan,omitempty"`
 	// Observed is what the last probe saw, which Ready may not believe yet.
 	Observed *Observed `json:"observed,omitempty"`
+
+	// Agent is the version of the cluster's agent.
+	Agent string `json:"agent,omitempty"`
+	// Unreadable counts, by kind, the objects that do not count because nothing could be read in them.
+	Unreadable map[string]int `json:"unreadable,omitempty"`
 
 	// Settings are the three thresholds, and then the grace of each kind that the cluster has.
 	Settings []Setting `json:"settings"`
@@ -84,6 +89,7 @@ func (f *Fold) Explain(cluster string) (Explanation, bool) {
 	e := Explanation{
 		Cluster: c.Name, Time: f.at.Time, DecidedBy: c.decider(), Conditions: slices.Clone(c.Shown),
 		LastHeard: c.Heard.ref(), LastProbe: c.Probed.ref(), Settings: c.explainSettings(), Next: f.upcoming(c),
+		Agent: c.Agent, Unreadable: c.unreadable(),
 	}
 	e.Healthy, _ = conditions.Get(c.Shown, events.ConditionHealthy)
 	if since := c.Run.ref(); since != nil {
@@ -107,13 +113,38 @@ func (m mark) ref() *EntryRef {
 }
 
 func (c *cluster) decider() events.Condition {
-	inputs := c.healthInputs()
-	decider := inputs[0]
-	if decider.Status == events.True {
-		decider, _ = summary.Decider(inputs, healthMerging)
-	}
+	_, decider := healthOf(c.healthInputs())
 	shown, _ := conditions.Get(c.Shown, decider.Type)
 	return shown
+}
+
+func (c *cluster) unreadable() (byKind map[string]int) {
+	if c.objects == nil {
+		return nil
+	}
+	for _, o := range c.objects.Objects() {
+		if o.Uncounted && o.Verdict.Reason == events.ReasonNoStatus {
+			if byKind == nil {
+				byKind = map[string]int{}
+			}
+			byKind[o.Kind]++
+		}
+	}
+	return byKind
+}
+
+// trackers yields the grace of each kind that counts, and then that of services.
+func (c *cluster) trackers(yield func(kind string, t *grace.Tracker) bool) {
+	if c.objects != nil {
+		for _, k := range c.objects.Kinds {
+			if k.Shown.Status != "" && !yield(k.Name, &k.Tracker) {
+				return
+			}
+		}
+	}
+	if c.services.condition().Type != "" {
+		yield(endpointsKind, &c.services.tracker)
+	}
 }
 
 func (c *cluster) explainSettings() []Setting {
@@ -125,10 +156,8 @@ func (c *cluster) explainSettings() []Setting {
 		named("failureThreshold", c.settings.FailureThreshold),
 		named("silenceLimit", c.settings.SilenceLimit),
 	}
-	if c.objects != nil {
-		for _, g := range c.objects.Graces() {
-			list = append(list, named("kinds."+g.Kind+".grace", policy.Setting{Value: g.Length, Policy: c.settings.GraceFrom[g.Kind]}))
-		}
+	for kind, t := range c.trackers {
+		list = append(list, named("kinds."+kind+".grace", policy.Setting{Value: t.Terms().Grace, Policy: c.settings.GraceFrom[kind]}))
 	}
 	return list
 }
@@ -154,11 +183,12 @@ func (f *Fold) upcoming(c *cluster) []Upcoming {
 	} else {
 		add("maintenance", f.maintenanceTurn(c), events.ConditionMaintenance, events.True, "when its window starts")
 	}
+	for kind, t := range c.trackers {
+		turn := t.NextTurn()
+		add("grace", turn.Due, kind+events.ConditionReady, turn.Status, turn.Why)
+	}
 	if c.objects != nil {
-		for _, g := range c.objects.Graces() {
-			add("grace", g.Due, g.Type, g.Pending.Status, "unless its objects recover: "+g.Pending.Message)
-		}
-		for _, check := range c.objects.Checks() {
+		for _, check := range c.objects.Checks {
 			add("ttl", check.Due(), check.Name, events.Unknown, "unless the check is written again")
 		}
 	}

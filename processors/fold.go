@@ -13,14 +13,17 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
 	"github.com/fleetstream/fleetstream/processors/internal/policy"
 	"github.com/fleetstream/fleetstream/processors/mutation"
 )
 
 // Rules is the version of the fold's rules. It rises whenever the same log would give other bytes.
-const Rules = 1
+const Rules = 2
+
+// errNoRule rejects a type of entry that package events knows and the fold does not.
+var errNoRule = &events.FieldError{Field: "type", Problem: "has no rule in this release"}
 
 // Options ask what would have happened under other settings. The zero value is the hub's.
 type Options struct {
@@ -40,7 +43,7 @@ type Position struct {
 	// StatusSeq is the sequence of the last event.
 	StatusSeq uint64
 	// Epoch, Fence and Rules are the log sequence, statusSeq and rules of the last resync: at
-	// first 0, 0 and 1.
+	// first 0, 0 and Rules.
 	Epoch, Fence uint64
 	Rules        int
 }
@@ -56,8 +59,8 @@ type Fold struct {
 	policies *policy.Book
 	calendar maintenance.Calendar
 
-	clustersDue agenda.Agenda[*cluster]
-	groupsDue   agenda.Agenda[*group]
+	clustersDue deadlines.Queue[*cluster]
+	groupsDue   deadlines.Queue[*group]
 
 	capture  *Capture // the one under way, if any
 	captures uint32   // how many were started
@@ -67,7 +70,7 @@ type Fold struct {
 
 // New returns the fold of an empty log.
 func New(opts Options) *Fold {
-	f := &Fold{at: Position{Rules: 1}, byToken: map[string]*cluster{}, policies: policy.NewBook(policy.Overrides(opts))}
+	f := &Fold{at: Position{Rules: Rules}, byToken: map[string]*cluster{}, policies: policy.NewBook(policy.Overrides(opts))}
 	f.addGroup(events.GroupAll)
 	return f
 }
@@ -150,6 +153,8 @@ func (f *Fold) dispatch(from events.Address, sender *cluster, payload events.Pay
 	switch p := payload.(type) {
 	case *events.Register:
 		return f.register(p)
+	case *events.Label:
+		return f.label(p)
 	case *events.Remove:
 		f.remove(p.Cluster)
 	case *events.Policy:
@@ -164,6 +169,8 @@ func (f *Fold) dispatch(from events.Address, sender *cluster, payload events.Pay
 		f.resync(p)
 	case events.AgentPayload:
 		return f.report(from.Token, sender, p)
+	default:
+		return errNoRule
 	}
 	return nil
 }
@@ -185,7 +192,7 @@ func namedCluster(from events.Address, data []byte) string {
 		if name := events.ClusterName(from.Token); events.ValidateClusterName(name) == nil {
 			return strings.Clone(name)
 		}
-	case from.Type == events.EntryRegister, from.Type == events.EntryRemove, from.Type == events.EntryMaintenance:
+	case from.Channel == events.ChannelOperator && from.Type != events.EntryPolicy && from.Type != events.EntryGroup:
 		// A remove has only the field that is wanted, so it reads past faults in the others.
 		if named, err := events.DecodePayload(events.EntryRemove, data); err == nil {
 			return named.(*events.Remove).Cluster

@@ -9,14 +9,14 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 	"github.com/fleetstream/fleetstream/processors/internal/groups"
 )
 
 type group struct {
 	groups.Group
 	matcher labels.Selector
-	slot    agenda.Slot[*group]
+	slot    deadlines.Slot[*group]
 }
 
 // addGroup adds a group that has no members yet, and whose selector is empty.

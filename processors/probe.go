@@ -3,13 +3,14 @@ package processors
 import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/senders"
 	"github.com/fleetstream/fleetstream/processors/internal/silence"
 	"github.com/fleetstream/fleetstream/processors/readiness"
 )
 
 // lastProbe returns the strings that the cluster's next probe will most likely repeat.
 func (c *cluster) lastProbe() events.Probe {
-	p := events.Probe{Status: c.Observed.Status, Reason: c.Observed.Reason, Message: c.Observed.Message, Version: c.Version}
+	p := events.Probe{Status: c.Observed.Status, Reason: c.Observed.Reason, Message: c.Observed.Message, Version: c.Version, Agent: c.Agent}
 	if len(c.Sources) > 0 {
 		p.Source = c.Sources[0].Source
 	}
@@ -17,7 +18,7 @@ func (c *cluster) lastProbe() events.Probe {
 }
 
 // applyProbe returns the probe's backfill, if it gives one, and whether the cluster's health may have changed.
-func (f *Fold) applyProbe(c *cluster, p *events.Probe) (details []events.Event, stirred bool) {
+func (f *Fold) applyProbe(c *cluster, p *events.Probe) (details []events.Event, changed bool) {
 	seen := observation(p)
 	late := silence.Late(p, c.settings.SilenceLimit.Value)
 	if late || p.SpanMs > 0 {
@@ -33,7 +34,46 @@ func (f *Fold) applyProbe(c *cluster, p *events.Probe) (details []events.Event, 
 	if p.Version != "" && p.Version != c.Version { // an API server that is down tells no version
 		c.Version, c.unannounced = p.Version, true
 	}
-	return details, f.observe(c, seen)
+	if p.Agent != "" && p.Agent != c.Agent {
+		c.Agent, c.unannounced = p.Agent, true
+	}
+	several := f.noteSender(c, p.Origin)
+	return details, f.observe(c, seen) || several
+}
+
+// noteSender records who sent a fresh probe, and reports whether the cluster has several agents.
+func (f *Fold) noteSender(c *cluster, from events.Origin) bool {
+	previous := c.Prober
+	c.Prober = from
+	if c.Senders == nil {
+		if from.Source == previous.Source || !c.Silence.Probed() {
+			return false
+		}
+		c.Senders = new(senders.State)
+	}
+	if c.Silence.Probed() {
+		c.Senders.Probe(from.Source, previous.Source, f.at.Time, c.settings.SilenceLimit.Value)
+	}
+	return c.Senders.Several()
+}
+
+// noteDuplicate looks for a second agent behind a dropped probe: one that shares its source with the first.
+func (f *Fold) noteDuplicate(c *cluster, p *events.Probe) {
+	limit := c.settings.SilenceLimit.Value
+	resent := p.Origin == c.Prober && p.Status == c.Observed.Status
+	if resent && c.Senders == nil || silence.Late(p, limit) || c.Silence.Silent() {
+		return
+	}
+	f.preserve(c)
+	if resent {
+		c.Senders.Resent()
+		return
+	}
+	if c.Senders == nil {
+		c.Senders = new(senders.State)
+	}
+	c.Senders.Duplicate(p.SourceSeq, f.at.Time, limit)
+	f.settle(c)
 }
 
 func observation(p *events.Probe) readiness.Observation {

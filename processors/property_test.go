@@ -22,7 +22,7 @@ import (
 
 func eachSeed(t *testing.T, seeds uint64, entries int, check func(*testing.T, []entry)) {
 	for seed := range seeds {
-		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { check(t, randomLog(seed, entries)) })
+		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { check(t, richLog(seed, entries)) })
 	}
 }
 

@@ -40,6 +40,25 @@ func randomLog(seed uint64, n int) []entry {
 	return log
 }
 
+// richLog is randomLog with the fields and entries that rules 1 did not have.
+func richLog(seed uint64, n int) []entry {
+	log, d := randomLog(seed, n), &dice{Rand: rand.New(rand.NewPCG(seed, 1))}
+	for i, e := range log {
+		switch p := e.payload.(type) {
+		case *events.Probe:
+			p.Agent = pick(d, "", "v2", "v2", "v3")
+		case *events.Object:
+			p.AttemptedRevision = pick(d, "", "r2")
+			p.Verdict = pick(d, nil, &events.Verdict{Status: d.status(), Reason: d.reason(), Message: d.message(), Uncounted: d.rarely(), Cordoned: d.rarely()})
+		case *events.Sync:
+			p.Kind = pick(d, "", "App", "Job")
+		case *events.Register:
+			log[i].payload = pick[events.Payload](d, p, &events.Label{Cluster: p.Cluster, Set: p.Labels, Unset: pick(d, nil, []string{"tier"})})
+		}
+	}
+	return log
+}
+
 func records(log []entry) []events.Record {
 	list := make([]events.Record, len(log))
 	for i, e := range log {

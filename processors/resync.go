@@ -3,9 +3,9 @@ package processors
 import "github.com/fleetstream/fleetstream/events"
 
 // resync starts a new epoch after the fence, with a reset and all current state. It ignores one
-// from older rules, and a repeat: any worker may finish an orphaned fence, so two may.
+// from older rules than the last, and a repeat: any worker may finish an orphaned fence, so two may.
 func (f *Fold) resync(p *events.Resync) {
-	if p.Rules < f.at.Rules || p.StatusSeq == f.at.Fence && p.Rules == f.at.Rules {
+	if p.Rules < f.at.Rules && f.at.Epoch > 0 || p.StatusSeq == f.at.Fence && p.Rules == f.at.Rules {
 		return
 	}
 	f.at.Epoch, f.at.Fence, f.at.StatusSeq, f.at.Rules = f.at.LogSeq, p.StatusSeq, p.StatusSeq, p.Rules

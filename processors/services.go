@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/endpoints"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
+	"github.com/fleetstream/fleetstream/processors/internal/objects"
 )
 
 // maxEndpoints bounds a cluster's endpoints, and also its slices, since a slice may be empty.
@@ -28,7 +31,13 @@ type services struct {
 	unions    map[namespaced]*endpoints.Service
 	slices    map[namespaced]placement
 	endpoints int
+
+	listing grace.Listing
+	tracker grace.Tracker
 }
+
+// endpointsKind is the kind under which a policy sets the grace of services.
+const endpointsKind = "Endpoints"
 
 type placement struct {
 	service   string
@@ -36,8 +45,44 @@ type placement struct {
 	written   uint64 // log sequence
 }
 
-func newServices() *services {
-	return &services{unions: map[namespaced]*endpoints.Service{}, slices: map[namespaced]placement{}}
+// serviceSet returns the cluster's services, which it makes if need be.
+func (c *cluster) serviceSet() *services {
+	if c.services == nil {
+		c.services = &services{unions: map[namespaced]*endpoints.Service{}, slices: map[namespaced]placement{}}
+		c.services.follow(c.settings.Kinds)
+	}
+	return c.services
+}
+
+func (s *services) follow(policies events.Kinds) {
+	s.tracker.SetTerms(grace.TermsOf(endpointsKind, policies[endpointsKind].Grace))
+}
+
+// condition returns EndpointsReady, or the zero Condition if there is no service. The receiver may be nil.
+func (s *services) condition() events.Condition {
+	if s == nil || len(s.unions) == 0 {
+		return events.Condition{}
+	}
+	v, failing := s.tracker.Worst(len(s.unions))
+	if !failing {
+		v = grace.Verdict{Status: events.True, Reason: events.ReasonBackendsReady}
+	}
+	return v.As(events.ConditionEndpointsReady)
+}
+
+// judge finds a service down if it has backends and none is ready. One with none was scaled to nothing.
+func (s *services) judge(name namespaced, now time.Time, listed bool) {
+	key, seen := grace.Key{Namespace: name.Namespace, Name: name.Name}, grace.Observation{Listed: listed}
+	union := s.unions[name]
+	if union == nil {
+		s.tracker.Forget(key)
+		return
+	}
+	seen.Status = events.True
+	if b := union.Backends(); b.Total > 0 && b.Ready == 0 {
+		seen.Verdict = grace.Verdict{Status: events.False, Reason: events.ReasonNoReadyBackends, Message: fmt.Sprintf("0 of %d backends ready", b.Total)}
+	}
+	s.tracker.Observe(key, seen, now)
 }
 
 // admit refuses a slice that would take the cluster past its limit. The receiver may be nil: no
@@ -56,20 +101,22 @@ func (s *services) admit(key namespaced, count int) error {
 	return nil
 }
 
-func (s *services) put(key namespaced, service string, slice *endpoints.Slice, seq uint64) (details []events.Event) {
+func (s *services) put(key namespaced, service string, slice *endpoints.Slice, at objects.Arrival) (details []events.Event) {
 	if old, known := s.slices[key]; known && old.service != service {
-		details = s.delete(key)
+		details = s.delete(at.Time, key)
 	}
-	s.place(key, placement{service: service, endpoints: slice.Len(), written: seq})
+	s.place(key, placement{service: service, endpoints: slice.Len(), written: at.Seq})
 	name := namespaced{key.Namespace, service}
 	union, existed := s.unions[name]
 	if !existed {
 		union = &endpoints.Service{}
 		s.unions[name] = union
 	}
-	if delta := union.Put(slice, seq); !existed || !delta.Empty() {
+	listed := union.Backends().Total == 0 && s.listing.Includes(at.Time, at.Syncing)
+	if delta := union.Put(slice, at.Seq); !existed || !delta.Empty() {
 		details = appendEndpoints(details, name, union, delta)
 	}
+	s.judge(name, at.Time, listed)
 	return details
 }
 
@@ -79,7 +126,7 @@ func (s *services) place(key namespaced, p placement) {
 }
 
 // delete removes slices, and gives one change for each service that they leave different.
-func (s *services) delete(keys ...namespaced) (details []events.Event) {
+func (s *services) delete(now time.Time, keys ...namespaced) (details []events.Event) {
 	gone := map[namespaced][]string{}
 	for _, key := range keys {
 		if old, known := s.slices[key]; known {
@@ -97,19 +144,21 @@ func (s *services) delete(keys ...namespaced) (details []events.Event) {
 		if union.Slices() == 0 {
 			delete(s.unions, name)
 		}
+		s.judge(name, now, false)
 	}
 	return details
 }
 
-// sweep deletes the slices that were last written before a log sequence.
-func (s *services) sweep(before uint64) []events.Event {
+// sweep ends a sync. It deletes the slices that were last written before a log sequence.
+func (s *services) sweep(before uint64, now time.Time) []events.Event {
+	s.listing.Synced = true
 	var stale []namespaced
 	for key, p := range s.slices {
 		if p.written < before {
 			stale = append(stale, key)
 		}
 	}
-	return s.delete(stale...)
+	return s.delete(now, stale...)
 }
 
 // appendCurrent appends every service, with all its endpoints as added.
@@ -118,65 +167,4 @@ func (s *services) appendCurrent(details []events.Event) []events.Event {
 		details = appendEndpoints(details, name, s.unions[name], endpoints.Delta{Added: s.unions[name].List()})
 	}
 	return details
-}
-
-// maxPartSize is the estimated size at which an endpoints event is split. An endpoint is never
-// split, and the largest possible is estimated at less than this.
-const maxPartSize = 768 << 10
-
-// appendEndpoints appends a change to a service, in as many parts as it needs.
-func appendEndpoints(details []events.Event, name namespaced, union *endpoints.Service, delta endpoints.Delta) []events.Event {
-	for {
-		room := maxPartSize
-		e := &events.EndpointsEvent{
-			Header:    events.Header{Type: events.TypeEndpoints},
-			Namespace: name.Namespace, Service: name.Name, Backends: union.Backends(), Hash: union.Digest(),
-		}
-		e.Added, e.Updated, e.Removed = takeFitting(&delta.Added, &room), takeFitting(&delta.Updated, &room), takeFitting(&delta.Removed, &room)
-		e.More = !delta.Empty()
-		e.Deleted = !e.More && union.Slices() == 0
-		if details = append(details, e); !e.More {
-			return details
-		}
-	}
-}
-
-// takeFitting takes endpoints off the front of a list while there is room. An empty part takes any one.
-func takeFitting(list *[]events.Endpoint, room *int) []events.Endpoint {
-	n := 0
-	for ; n < len(*list); n++ {
-		size := estimateSize(&(*list)[n])
-		if size > *room && *room < maxPartSize {
-			break
-		}
-		*room -= size
-	}
-	if n == 0 {
-		return []events.Endpoint{}
-	}
-	taken := (*list)[:n:n]
-	*list = (*list)[n:]
-	return taken
-}
-
-// estimateSize is at least an endpoint's size in either encoding. Its text holds no control
-// characters, so escaping can at most double it.
-func estimateSize(e *events.Endpoint) int {
-	const perEndpoint, perAddress, perPort = 256, 4, 64 // names of fields, and punctuation
-	text := len(e.Hostname)
-	for _, address := range e.Addresses {
-		text += len(address)
-	}
-	for _, optional := range [...]*string{e.NodeName, e.Zone} {
-		if optional != nil {
-			text += len(*optional)
-		}
-	}
-	if t := e.TargetRef; t != nil {
-		text += len(t.APIVersion) + len(t.Kind) + len(t.Namespace) + len(t.Name) + len(t.UID) + len(t.FieldPath)
-	}
-	for _, p := range e.Ports {
-		text += len(p.Name) + len(p.Protocol) + len(p.AppProtocol)
-	}
-	return perEndpoint + perAddress*len(e.Addresses) + perPort*len(e.Ports) + 2*text
 }

@@ -1,91 +1,26 @@
 package processors
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
+	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/processors/endpoints"
-	"github.com/fleetstream/fleetstream/processors/internal/capacity"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 	"github.com/fleetstream/fleetstream/processors/internal/groups"
-	"github.com/fleetstream/fleetstream/processors/internal/objects"
-)
-
-// A snapshot is the magic, one byte of version, a savedFold, each savedCluster by name, and a CRC-32
-// of all that. Structs are msgpack arrays, so a new, moved or removed field in any type that these
-// two reach is a new version, and Restore must go on reading the old one.
-//
-// A snapshot holds facts. Deadlines, settings, memberships and totals are rebuilt from them.
-const (
-	snapshotMagic   = "fleetstream fold\n"
-	snapshotVersion = 1
+	"github.com/fleetstream/fleetstream/processors/internal/maintenance"
+	"github.com/fleetstream/fleetstream/processors/internal/snapshot"
 )
 
 // ErrNewerSnapshot means that a later release wrote a snapshot in a format that this one cannot read.
-var ErrNewerSnapshot = errors.New("use a newer release")
-
-type savedFold struct {
-	Position Position
-	Ticked   bool
-	Policies []events.Policy
-	Windows  []events.Maintenance
-	Groups   []groups.State
-	Clusters int
-}
-
-type savedCluster struct {
-	Facts   facts
-	Objects *objects.Saved
-	// HasCapacity tells a cluster whose nodes have all gone from one that never had any.
-	HasCapacity bool
-	Nodes       []capacity.Node
-	Services    []savedService
-}
-
-type savedService struct {
-	Name   namespaced
-	Slices []endpoints.SavedSlice
-	// Written holds the log sequence of each slice's last entry.
-	Written []uint64
-}
+var ErrNewerSnapshot = snapshot.ErrNewer
 
 // Snapshot returns the fold's state. Equal states give equal bytes.
 func (f *Fold) Snapshot() ([]byte, error) {
 	c := f.Capture()
 	c.finish()
 	return c.Bytes()
-}
-
-// save returns a view of the cluster that is valid until it changes.
-func (c *cluster) save() *savedCluster {
-	saved := &savedCluster{Facts: c.facts, HasCapacity: c.nodes != nil}
-	if c.objects != nil {
-		saved.Objects = c.objects.Save()
-	}
-	if c.nodes != nil {
-		saved.Nodes = c.nodes.Nodes()
-	}
-	if c.services != nil {
-		saved.Services = c.services.save()
-	}
-	return saved
-}
-
-func (s *services) save() (list []savedService) {
-	for _, name := range sortedNames(s.unions) {
-		saved := savedService{Name: name, Slices: s.unions[name].Save()}
-		for _, slice := range saved.Slices {
-			saved.Written = append(saved.Written, s.slices[namespaced{name.Namespace, slice.Name}].written)
-		}
-		list = append(list, saved)
-	}
-	return list
 }
 
 // Restore returns the fold that a snapshot describes, or an error if the data is damaged or from a
@@ -99,113 +34,173 @@ func Restore(data []byte, opts Options) (*Fold, error) {
 	return f, nil
 }
 
-// unwrap checks a snapshot's frame. Nothing is decoded before that, because msgpack allocates
-// whatever length damaged bytes declare.
-func unwrap(data []byte) ([]byte, error) {
-	body, ok := bytes.CutPrefix(data, []byte(snapshotMagic))
-	if !ok || len(body) < 1+crc32.Size {
-		return nil, errors.New("not a snapshot of a fold")
-	}
-	if body[0] != snapshotVersion {
-		return nil, fmt.Errorf("its format version is %d and this release reads %d: %w", body[0], snapshotVersion, ErrNewerSnapshot)
-	}
-	end := len(data) - crc32.Size
-	if crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return nil, errors.New("it is damaged: the checksum does not match")
-	}
-	return body[1 : len(body)-crc32.Size], nil
-}
-
 func (f *Fold) load(data []byte) error {
-	body, err := unwrap(data)
+	in, err := snapshot.Open(data)
 	if err != nil {
 		return err
 	}
-	in := msgpack.NewDecoder(bytes.NewReader(body))
-	var head savedFold
-	if err := in.Decode(&head); err != nil {
+	if err := f.loadHead(&in.Head); err != nil {
 		return err
 	}
-	if err := f.loadHead(&head); err != nil {
-		return err
-	}
-	for range head.Clusters {
-		var saved savedCluster
-		if err := in.Decode(&saved); err != nil {
-			return err
+	for range in.Head.Clusters {
+		saved, err := in.Next()
+		if err == nil {
+			err = f.loadCluster(saved)
 		}
-		if err := f.loadCluster(&saved); err != nil {
+		if err != nil {
 			return fmt.Errorf("cluster %q: %w", saved.Facts.Name, err)
 		}
 	}
 	return nil
 }
 
-func (f *Fold) loadHead(head *savedFold) (err error) {
-	f.at, f.ticked = head.Position, head.Ticked
+func (f *Fold) saveHead() *snapshot.Head {
+	return &snapshot.Head{
+		Position: snapshot.Position(f.at), Ticked: f.ticked, Clusters: f.clusters.Len(), Pruned: f.calendar.Pruned,
+		Policies: convert(f.policies.Logged(), savePolicy),
+		Windows:  convert(f.calendar.Windows(), saveWindow),
+		Groups:   convert(f.groups.Values(), saveGroup),
+	}
+}
+
+func (f *Fold) loadHead(head *snapshot.Head) (err error) {
+	f.at, f.ticked, f.calendar.Pruned = Position(head.Position), head.Ticked, head.Pruned
 	f.at.Time = f.at.Time.UTC()
-	for i := range head.Policies {
-		f.policies.Put(&head.Policies[i])
+	for _, p := range head.Policies {
+		f.policies.Put(loadPolicy(p))
 	}
 	for _, w := range head.Windows {
-		f.calendar.Put(w, f.at.Time)
+		f.calendar.Put(loadWindow(w), f.at.Time)
 	}
-	for _, state := range head.Groups {
-		g := f.addGroup(state.Name)
-		g.State = state
-		if g.matcher, err = labels.Parse(state.Selector); err != nil {
-			return fmt.Errorf("group %q: %w", state.Name, err)
+	for _, saved := range head.Groups {
+		g := f.addGroup(saved.Name)
+		g.State = loadGroup(saved)
+		if g.matcher, err = labels.Parse(saved.Selector); err != nil {
+			return fmt.Errorf("group %q: %w", saved.Name, err)
 		}
-		inUTC(g.Shown.Conditions)
 		f.groupsDue.Set(&g.slot, g.Due())
 	}
 	return nil
 }
 
-func (f *Fold) loadCluster(saved *savedCluster) (err error) {
-	c := f.add(&cluster{facts: saved.Facts})
-	inUTC(c.Shown)
-	c.watched, c.silent = c.isWatched(), c.Silence.Silent()
-	for _, g := range c.groups {
-		g.Move(groups.Member{}, c.member())
-	}
-	if saved.Objects != nil {
-		if c.objects, err = objects.Load(saved.Objects); err != nil {
-			return err
-		}
-		c.outdated = !c.objects.Follows(c.settings.Kinds)
-	}
-	if saved.HasCapacity {
-		c.nodes = capacity.NewPool(c.spec().ResourceModels)
-		for _, n := range saved.Nodes {
-			c.nodes.Put(n)
-		}
-	}
-	f.schedule(c)
-	c.services, err = loadServices(saved.Services)
-	return err
-}
-
-func loadServices(list []savedService) (*services, error) {
+// convert returns nil for an empty list.
+func convert[From, To any](list []From, one func(From) To) []To {
 	if len(list) == 0 {
-		return nil, nil
+		return nil
 	}
-	s := newServices()
-	for _, saved := range list {
-		if len(saved.Written) != len(saved.Slices) {
-			return nil, fmt.Errorf("service %q: its slices do not match their sequences", saved.Name.Name)
-		}
-		s.unions[saved.Name] = endpoints.Load(saved.Slices)
-		for i, slice := range saved.Slices {
-			s.place(namespaced{saved.Name.Namespace, slice.Name}, placement{saved.Name.Name, len(slice.Endpoints), saved.Written[i]})
-		}
+	out := make([]To, len(list))
+	for i := range list {
+		out[i] = one(list[i])
 	}
-	return s, nil
+	return out
 }
 
-// inUTC undoes msgpack's decoding into the local zone, for the only saved times that are emitted as they are.
-func inUTC(list []events.Condition) {
-	for i := range list {
-		list[i].LastTransitionTime = list[i].LastTransitionTime.UTC()
+func savePolicy(p *events.Policy) snapshot.Policy {
+	saved := snapshot.Policy{
+		Name: p.Name, Selector: p.Selector, Priority: p.Priority, Kinds: snapshot.Kinds{},
+		SuccessThreshold: saveDuration(p.SuccessThreshold), FailureThreshold: saveDuration(p.FailureThreshold), SilenceLimit: saveDuration(p.SilenceLimit),
 	}
+	for name, k := range p.Kinds {
+		saved.Kinds[name] = saveKindPolicy(k)
+	}
+	return saved
+}
+
+func loadPolicy(saved snapshot.Policy) *events.Policy {
+	p := &events.Policy{
+		Name: saved.Name, Selector: saved.Selector, Priority: saved.Priority,
+		SuccessThreshold: loadDuration(saved.SuccessThreshold), FailureThreshold: loadDuration(saved.FailureThreshold), SilenceLimit: loadDuration(saved.SilenceLimit),
+	}
+	if len(saved.Kinds) > 0 {
+		p.Kinds = events.Kinds{}
+	}
+	for name, k := range saved.Kinds {
+		p.Kinds[name] = loadKindPolicy(k)
+	}
+	return p
+}
+
+func saveKindPolicy(k events.KindPolicy) snapshot.KindPolicy {
+	return snapshot.KindPolicy{
+		Conditions: k.Conditions, Negative: k.Negative, Grace: saveDuration(k.Grace),
+		StepCounter: k.StepCounter, LatestGeneration: k.LatestGeneration, AnyGeneration: k.AnyGeneration,
+	}
+}
+
+func loadKindPolicy(k snapshot.KindPolicy) events.KindPolicy {
+	return events.KindPolicy{
+		Conditions: k.Conditions, Negative: k.Negative, Grace: loadDuration(k.Grace),
+		StepCounter: k.StepCounter, LatestGeneration: k.LatestGeneration, AnyGeneration: k.AnyGeneration,
+	}
+}
+
+func saveDuration(d *events.Duration) string {
+	if d == nil {
+		return ""
+	}
+	return d.String()
+}
+
+func loadDuration(text string) *events.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return nil
+	}
+	return new(events.Duration(d))
+}
+
+func saveTime(t *events.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.Time
+}
+
+// loadTime, like loadCondition, undoes msgpack's decoding into the local zone. No other saved time is emitted as it is.
+func loadTime(t time.Time) *events.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &events.Time{Time: t.UTC()}
+}
+
+func saveWindow(w *maintenance.Window) snapshot.Window {
+	return snapshot.Window{Name: w.Name, Selector: w.Selector, Cluster: w.Cluster, Start: saveTime(w.Start), End: saveTime(w.End), Reason: w.Reason}
+}
+
+func loadWindow(w snapshot.Window) events.Maintenance {
+	return events.Maintenance{Name: w.Name, Selector: w.Selector, Cluster: w.Cluster, Start: loadTime(w.Start), End: loadTime(w.End), Reason: w.Reason}
+}
+
+func saveGroup(g *group) snapshot.Group {
+	saved := snapshot.Group{Name: g.Name, Selector: g.Selector, Changed: g.Changed, Recovered: g.Recovered}
+	saved.Shown.Selector, saved.Shown.Conditions = g.Shown.Selector, convert(g.Shown.Conditions, saveCondition)
+	saved.Shown.Counts.Ready, saved.Shown.Counts.Healthy = snapshot.Counts(g.Shown.Counts.Ready), snapshot.Counts(g.Shown.Counts.Healthy)
+	return saved
+}
+
+func loadGroup(g snapshot.Group) groups.State {
+	counts := events.GroupCounts{Ready: events.StatusCounts(g.Shown.Counts.Ready), Healthy: events.StatusCounts(g.Shown.Counts.Healthy)}
+	return groups.State{
+		Name: g.Name, Selector: g.Selector, Changed: g.Changed, Recovered: g.Recovered,
+		Shown: groups.View{Selector: g.Shown.Selector, Counts: counts, Conditions: convert(g.Shown.Conditions, loadCondition)},
+	}
+}
+
+func saveCondition(c events.Condition) snapshot.Condition {
+	return snapshot.Condition{Type: c.Type, Status: string(c.Status), Generation: c.ObservedGeneration, Since: c.LastTransitionTime, Reason: c.Reason, Message: c.Message}
+}
+
+func loadCondition(c snapshot.Condition) events.Condition {
+	return events.Condition{
+		Type: c.Type, Status: events.ParseStatus(c.Status), ObservedGeneration: c.Generation, LastTransitionTime: c.Since.UTC(), Reason: c.Reason, Message: c.Message,
+	}
+}
+
+func saveVerdict(v grace.Verdict) snapshot.Verdict {
+	return snapshot.Verdict{Status: string(v.Status), Reason: v.Reason, Message: v.Message}
+}
+
+func loadVerdict(v snapshot.Verdict) grace.Verdict {
+	return grace.Verdict{Status: events.ParseStatus(v.Status), Reason: v.Reason, Message: v.Message}
 }

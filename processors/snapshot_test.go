@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors"
@@ -28,29 +30,60 @@ func golden(t *testing.T, name string, content []byte) []byte {
 }
 
 func TestOutputIsThatOfTheRules(t *testing.T) {
-	all := fresh(randomLog(42, 10_000))
+	all := fresh(richLog(42, 10_000))
 	digest := fmt.Appendf(nil, "%d events, sha256 %x\n", len(all), sha256.Sum256(encoded(all)))
 	if want := golden(t, fmt.Sprintf("rules-%d.txt", processors.Rules), digest); !bytes.Equal(want, digest) {
 		t.Errorf("the same log gives other bytes, so Rules must rise:\ngot  %swant %s", digest, want)
 	}
 }
 
-func TestSnapshotsOfEveryVersionOpen(t *testing.T) {
-	log := records(randomLog(7, 1500))
+func TestTheSnapshotFormatStandsStill(t *testing.T) {
+	log := records(richLog(7, 1500))
 	f := processors.New(processors.Options{})
 	foldAll(f, log[:1000])
 	current := must(f.Snapshot())
-	version := current[bytes.IndexByte(current, '\n')+1]
-	golden(t, fmt.Sprintf("snapshot-v%d.bin", version), current)
+	stored := golden(t, fmt.Sprintf("snapshot-v%d.bin", current[bytes.IndexByte(current, '\n')+1]), current)
+	sameEvents(t, foldAll(f, log[1000:]), foldAll(must(processors.Restore(stored, processors.Options{})), log[1000:]))
+}
 
-	want := foldAll(f, log[1000:])
-	for _, path := range must(filepath.Glob("testdata/golden/snapshot-v*.bin")) {
-		old, err := processors.Restore(must(os.ReadFile(path)), processors.Options{})
-		if err != nil {
-			t.Fatalf("%s: %v", path, err)
+// TestVersion1Opens holds all that does not depend on grace to a fold of the whole log.
+func TestVersion1Opens(t *testing.T) {
+	log := records(randomLog(7, 1500))
+	f := processors.New(processors.Options{})
+	foldAll(f, log[:1000])
+	old := must(processors.Restore(must(os.ReadFile("testdata/golden/snapshot-v1.bin")), processors.Options{}))
+	equal(t, 1, old.Position().Rules)
+	equal(t, f.Policies(), old.Policies())
+	equal(t, f.Windows(), old.Windows())
+
+	resync := record("", &events.Resync{StatusSeq: 1 << 20, Rules: processors.Rules})
+	resync.Seq, resync.Time = log[999].Seq, f.Position().Time
+	rest := append([]events.Record{resync}, log[1000:]...)
+	sameEvents(t, withoutGrace(foldAll(f, rest)), withoutGrace(foldAll(restored(t, old, processors.Options{}), rest)))
+}
+
+func withoutGrace(all []events.Event) (kept []events.Event) {
+	said := map[string]string{}
+	for _, e := range all {
+		e = must(events.DecodeEvent(must(events.JSON.EncodeEvent(e))))
+		e.Head().Seq = 0
+		switch e := e.(type) {
+		case *events.GroupEvent:
+			continue
+		case *events.HealthEvent:
+			e.Time, e.Cause = time.Time{}, 0
+			e.Conditions = slices.DeleteFunc(e.Conditions, func(c events.Condition) bool {
+				return !slices.Contains([]string{"Ready", "Flapping", "Maintenance", "Till", "Degraded"}, c.Type)
+			})
+			text := string(must(events.JSON.EncodeEvent(e)))
+			if said[e.Cluster] == text {
+				continue
+			}
+			said[e.Cluster] = text
 		}
-		sameEvents(t, want, foldAll(old, log[1000:]))
+		kept = append(kept, e)
 	}
+	return kept
 }
 
 func TestDamagedSnapshotsAreRefused(t *testing.T) {

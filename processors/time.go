@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 )
 
 // maxPause is the longest that a hub which ticks every second can go without an entry and still
@@ -41,6 +41,7 @@ func (f *Fold) gap(to time.Time) {
 	if setBack {
 		f.at.Time = to
 	}
+	f.calendar.Restart(to)
 	for _, g := range f.groups.Values() {
 		g.Restart(to)
 		f.groupsDue.Set(&g.slot, g.Due())
@@ -65,7 +66,7 @@ func (f *Fold) passTime(t time.Time) {
 	}
 	for {
 		nextCluster := f.clustersDue.Next()
-		due := agenda.Earliest(nextCluster, f.groupsDue.Next())
+		due := deadlines.Earliest(nextCluster, f.groupsDue.Next())
 		if due.IsZero() || !due.Before(t) {
 			break
 		}
@@ -77,6 +78,7 @@ func (f *Fold) passTime(t time.Time) {
 		}
 	}
 	f.at.Time = t
+	f.calendar.Prune(t)
 }
 
 func (f *Fold) expireClusters(due []*cluster) {

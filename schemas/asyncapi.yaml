@@ -99,6 +99,16 @@ channels:
         name: register
         payload:
           $ref: ./entries/register.json
+  labelEntry:
+    address: "fleet.{shard}.ctl.label"
+    parameters:
+      shard:
+        $ref: "#/components/parameters/shard"
+    messages:
+      label:
+        name: label
+        payload:
+          $ref: ./entries/label.json
   removeEntry:
     address: "fleet.{shard}.ctl.remove"
     parameters:
@@ -352,6 +362,10 @@ operations:
     action: receive
     channel:
       $ref: "#/channels/registerEntry"
+  labelEntry:
+    action: receive
+    channel:
+      $ref: "#/channels/labelEntry"
   removeEntry:
     action: receive
     channel:

@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -63,8 +66,12 @@ func (x explanation) print(w io.Writer) error {
 	section("Cluster:", x.Cluster+", as of "+stamp(x.Time))
 	section("Healthy:", string(x.Healthy.Status)+" for "+x.since(x.Healthy.LastTransitionTime))
 	section("Because:", x.because()...)
+	section("Unreadable:", x.unreadable()...)
 	section("Last heard:", x.heard())
 	section("Last probe:", x.probe()...)
+	if x.Agent != "" {
+		section("Agent:", x.Agent)
+	}
 	section("Next:", x.next()...)
 	section("Settings:", x.settings()...)
 	section("Groups:", strings.Join(x.Groups, ", "))
@@ -104,6 +111,19 @@ func (x explanation) because() []string {
 		lines = append(lines, "probes have said so since "+x.entry(*x.StatusBegan))
 	}
 	return lines
+}
+
+func (x explanation) unreadable() []string {
+	var total int
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(x.Unreadable)) {
+		total += x.Unreadable[kind]
+		kinds = append(kinds, fmt.Sprintf("%d %s", x.Unreadable[kind], kind))
+	}
+	if total == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s with no status that can be read, not counted: %s", english.Plural(total, "object", ""), strings.Join(kinds, ", "))}
 }
 
 func (x explanation) entry(ref processors.EntryRef) string {

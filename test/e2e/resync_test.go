@@ -15,6 +15,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -163,12 +164,12 @@ func TestHigherRulesResyncAndStopAnOlderHub(t *testing.T) {
 	t.Parallel()
 	h, c := external(t)
 	h.Stop()
-	h.Config.Rules = 2
+	h.Config.Rules = processors.Rules + 1
 	h.Start()
-	awaitResync(t, c, "rules went from 1 to 2")
+	awaitResync(t, c, fmt.Sprintf("rules went from %d to %d", processors.Rules, processors.Rules+1))
 	h.Stop()
 
-	h.Config.Rules = 1
+	h.Config.Rules = processors.Rules
 	older, err := hub.Open(h.Config)
 	harness.Must(t, err)
 	if err := older.Run(t.Context()); !errors.Is(err, engine.ErrOutdated) {

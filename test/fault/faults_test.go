@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/internal/store/backup"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -212,4 +213,4 @@ func (r *rig) raceRules() time.Duration {
 }
 
 // epochs allows for a race of rules, in which an older hub can spoil the newer one's first resync.
-func (r *rig) epochs() int { return min(r.rules, 2) }
+func (r *rig) epochs() int { return min(1+r.rules-processors.Rules, 2) }

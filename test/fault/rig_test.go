@@ -18,6 +18,7 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/cli/doctor"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -44,7 +45,7 @@ type hubProcess struct {
 }
 
 func newRig(t *testing.T, seed uint64) *rig {
-	r := &rig{t: t, rng: rand.New(rand.NewPCG(seed, 0)), servers: harness.StartNATS(t, 3), rules: 1}
+	r := &rig{t: t, rng: rand.New(rand.NewPCG(seed, 0)), servers: harness.StartNATS(t, 3), rules: processors.Rules}
 	for range 2 + seed%2 {
 		h := &hubProcess{spec: hubSpec{Data: t.TempDir(), HTTP: harness.FreeAddress(t)}}
 		var urls []string

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 )
 
 const (
@@ -77,13 +77,13 @@ func (g *Group) watch(m Member, n int) {
 }
 
 // Touch notes a change, to be judged when next due.
-func (g *Group) Touch(now time.Time) { g.Changed = agenda.Earliest(g.Changed, now) }
+func (g *Group) Touch(now time.Time) { g.Changed = deadlines.Earliest(g.Changed, now) }
 
 // Due is the first whole second at or after a change or the end of the hold, or zero.
 func (g *Group) Due() time.Time {
 	due := g.Changed
 	if !g.Recovered.IsZero() {
-		due = agenda.Earliest(due, g.Recovered.Add(hold))
+		due = deadlines.Earliest(due, g.Recovered.Add(hold))
 	}
 	if whole := due.Truncate(time.Second); whole.Before(due) {
 		return whole.Add(time.Second)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
 )
 
 // Window includes its start and not its end. It never changes once made.
@@ -41,9 +41,11 @@ func newWindow(m events.Maintenance, now time.Time) *Window {
 
 func (w *Window) over(now time.Time) bool { return w.End != nil && !now.Before(w.End.Time) }
 
-// Calendar holds the windows. One that has ended stays until it is deleted, since log time can be
-// set back. The zero Calendar is empty and ready to use.
+// Calendar holds the windows. The zero Calendar is empty and ready to use.
 type Calendar struct {
+	// Pruned is when ended windows were last looked for.
+	Pruned time.Time
+
 	byName btree.Map[string, *Window]
 	// byCluster holds the windows that have a selector under "".
 	byCluster map[string][]*Window
@@ -69,6 +71,24 @@ func (c *Calendar) Put(m events.Maintenance, now time.Time) (affected []*Window)
 	c.byCluster[w.Cluster] = append(c.byCluster[w.Cluster], w)
 	return append(affected, w)
 }
+
+// Prune forgets, once an hour, the windows that ended a day ago. Log time can be set back, so they
+// do not go at once.
+func (c *Calendar) Prune(now time.Time) {
+	const every, kept = time.Hour, 24 * time.Hour
+	if now.Sub(c.Pruned) < every {
+		return
+	}
+	c.Pruned = now
+	for _, w := range c.Windows() {
+		if w.over(now.Add(-kept)) {
+			c.Put(events.Maintenance{Name: w.Name, Deleted: true}, now)
+		}
+	}
+}
+
+// Restart puts off pruning after a gap, which may be a clock that has jumped and will be set right.
+func (c *Calendar) Restart(now time.Time) { c.Pruned = now }
 
 // Windows returns the windows by name.
 func (c *Calendar) Windows() []*Window { return c.byName.Values() }
@@ -100,13 +120,13 @@ func (s *State) consider(w *Window, now time.Time) {
 	switch {
 	case w.over(now):
 	case now.Before(w.Start.Time):
-		s.Due = agenda.Earliest(s.Due, w.Start.Time)
+		s.Due = deadlines.Earliest(s.Due, w.Start.Time)
 	default:
 		if s.Window == "" || w.Name < s.Window {
 			s.Window, s.Reason = w.Name, w.Reason
 		}
 		if w.End != nil {
-			s.Due = agenda.Earliest(s.Due, w.End.Time)
+			s.Due = deadlines.Earliest(s.Due, w.End.Time)
 		}
 	}
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 )
 
 // Check is a site's own condition.
 type Check struct {
 	Name    string
-	Verdict Verdict
+	Verdict grace.Verdict
 	// TTL is zero if the check cannot expire, or has.
 	TTL time.Duration
 	// Since is when the TTL began to run.
@@ -28,7 +29,7 @@ func (c *Check) Due() time.Time {
 }
 
 func (c *Check) expire() {
-	c.Verdict = Verdict{events.Unknown, events.ReasonExpired, "not written again within " + c.TTL.String()}
+	c.Verdict = grace.Verdict{Status: events.Unknown, Reason: events.ReasonExpired, Message: "not written again within " + c.TTL.String()}
 	c.TTL = 0
 }
 
@@ -44,17 +45,14 @@ func (s *Store) AdmitCheck(c *events.Check) error {
 func (s *Store) PutCheck(c *events.Check, now time.Time) {
 	i, found := s.findCheck(c.Name)
 	if found {
-		s.checks = slices.Delete(s.checks, i, i+1)
+		s.Checks = slices.Delete(s.Checks, i, i+1)
 	}
 	if !c.Deleted {
-		verdict := Verdict{c.Status, conditions.CleanReason(c.Reason), conditions.CleanMessage(c.Message)}
-		s.checks = slices.Insert(s.checks, i, Check{Name: c.Name, Verdict: verdict, TTL: time.Duration(c.TTL), Since: now})
+		verdict := grace.Verdict{Status: c.Status, Reason: conditions.CleanReason(c.Reason), Message: conditions.CleanMessage(c.Message)}
+		s.Checks = slices.Insert(s.Checks, i, Check{Name: c.Name, Verdict: verdict, TTL: time.Duration(c.TTL), Since: now})
 	}
 }
 
-// Checks returns the checks by name, hidden ones included. The list is the store's own.
-func (s *Store) Checks() []Check { return s.checks }
-
 func (s *Store) findCheck(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.checks, name, func(c Check, name string) int { return cmp.Compare(c.Name, name) })
+	return slices.BinarySearchFunc(s.Checks, name, func(c Check, name string) int { return cmp.Compare(c.Name, name) })
 }

@@ -1,154 +1,145 @@
 package objects
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 )
-
-// defaultGrace lets a routine rollout pass unnoticed. Nodes get none.
-const defaultGrace = 5 * time.Minute
-
-// Key names an object within its kind.
-type Key struct{ Namespace, Name, Group string }
-
-func (k Key) compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name), cmp.Compare(k.Group, other.Group))
-}
 
 // Object is what is known of one object.
 type Object struct {
-	Kind       string
-	Key        Key
-	Generation int64
-	Revision   string
-	// Conditions are kept so that a change of policy can judge the object again.
+	Kind                        string
+	Key                         grace.Key
+	Generation                  int64
+	Revision, AttemptedRevision string
+	// Reported and Conditions are kept so that a change of policy can judge the object again.
+	// Reported has no status if the sender gave no verdict.
+	Reported   events.Verdict
 	Conditions []events.ObjectCondition
-	Verdict    Verdict
+	Verdict    grace.Verdict
+	Uncounted  bool
 	// Written is the log sequence of its last entry.
 	Written uint64
 }
 
-// KindState is what cannot be rebuilt from the objects of a kind.
-type KindState struct {
-	// Type is the name of the kind's condition.
-	Type string
+// sameEvent reports whether two versions of an object give the same event.
+func (o *Object) sameEvent(other *Object) bool {
+	return o.Generation == other.Generation && o.Revision == other.Revision && o.AttemptedRevision == other.AttemptedRevision &&
+		o.Verdict == other.Verdict && o.Uncounted == other.Uncounted
+}
+
+// Kind holds a cluster's objects of one kind, and their <Kind>Ready.
+type Kind struct {
+	Name string
 	// Policy is the one by which the objects were judged.
 	Policy events.KindPolicy
-	Shown  Verdict
-	// Held is when the aggregate left True while Shown has not, or zero.
-	Held time.Time
+	// Shown has no status while no object counts.
+	Shown   grace.Verdict
+	Listing grace.Listing
+	Tracker grace.Tracker
+
+	conditionType string
+	objects       *btree.BTreeG[*Object] // those that count first, and then by key
+	counted       int
+	changed       bool // since the last settle
 }
 
-type kind struct {
-	KindState
-	name     string
-	objects  map[Key]*Object
-	ranked   *btree.BTreeG[*Object] // worst first
-	notReady int
-	changed  bool // since the last settle
-}
-
-func newKind(name string, state KindState) *kind {
-	worse := func(a, b *Object) bool {
-		return cmp.Or(cmp.Compare(rank(a.Verdict.Status), rank(b.Verdict.Status)), a.Key.compare(b.Key)) < 0
+// NewKind returns a kind that has no objects.
+func NewKind(name string, policy events.KindPolicy) *Kind {
+	before := func(a, b *Object) bool {
+		if a.Uncounted != b.Uncounted {
+			return b.Uncounted
+		}
+		return a.Key.Compare(b.Key) < 0
 	}
-	return &kind{KindState: state, name: name, objects: map[Key]*Object{}, ranked: btree.NewBTreeGOptions(worse, btree.Options{NoLocks: true})}
+	k := &Kind{Name: name, conditionType: name + events.ConditionReady, objects: btree.NewBTreeGOptions(before, btree.Options{NoLocks: true})}
+	k.setPolicy(policy)
+	return k
 }
 
-func rank(status events.Status) int {
-	return slices.Index([]events.Status{events.False, events.Unknown, events.True}, status)
+func (k *Kind) setPolicy(policy events.KindPolicy) {
+	k.Policy = policy
+	k.Tracker.SetTerms(grace.TermsOf(k.Name, policy.Grace))
 }
 
-func (k *kind) insert(o *Object) {
-	k.objects[o.Key] = o
-	k.ranked.Set(o)
-	k.tally(o, +1)
+// Objects returns the objects that count, by key, and then the others.
+func (k *Kind) Objects() []*Object { return k.objects.Items() }
+
+func (k *Kind) find(key grace.Key) *Object {
+	probe := &Object{Key: key}
+	o, found := k.objects.Get(probe)
+	if !found && k.counted < k.objects.Len() {
+		probe.Uncounted = true
+		o, _ = k.objects.Get(probe)
+	}
+	return o
 }
 
-func (k *kind) remove(o *Object) {
-	delete(k.objects, o.Key)
-	k.ranked.Delete(o)
-	k.tally(o, -1)
+// Insert adds an object that is already judged, and leaves its grace alone.
+func (k *Kind) Insert(o *Object) {
+	o.Kind = k.Name // one string for all
+	k.objects.Set(o)
+	if !o.Uncounted {
+		k.counted++
+	}
 }
 
-func (k *kind) tally(o *Object, n int) {
+func (k *Kind) unlink(o *Object) {
 	k.changed = true
-	if o.Verdict.Status != events.True {
-		k.notReady += n
+	k.objects.Delete(o)
+	if !o.Uncounted {
+		k.counted--
 	}
 }
 
-func (k *kind) sorted() []*Object {
-	return slices.SortedFunc(maps.Values(k.objects), func(a, b *Object) int { return a.Key.compare(b.Key) })
+func (k *Kind) remove(o *Object) {
+	k.unlink(o)
+	k.Tracker.Forget(o.Key)
+}
+
+// put judges an object and stores it in place of old, which may be nil. It reports whether its event is new.
+func (k *Kind) put(o, old *Object, now time.Time, listed bool) bool {
+	o.Verdict, o.Uncounted = o.judge(&k.Policy)
+	if old != nil {
+		k.unlink(old)
+	}
+	k.Insert(o)
+	if k.changed = true; o.Uncounted {
+		k.Tracker.Forget(o.Key)
+	} else {
+		k.Tracker.Observe(o.Key, grace.Observation{Verdict: o.Verdict, Cordoned: o.Reported.Cordoned, Listed: listed}, now)
+	}
+	return old == nil || !o.sameEvent(old)
 }
 
 // rejudge applies another policy, and returns the objects whose verdict it changed.
-func (k *kind) rejudge(policy events.KindPolicy) (changed []*Object) {
-	k.Policy, k.changed = policy, true
-	for _, o := range k.sorted() {
-		if verdict := o.judge(&k.Policy); verdict != o.Verdict {
-			k.remove(o)
-			o.Verdict = verdict
-			k.insert(o)
+func (k *Kind) rejudge(policy events.KindPolicy, now time.Time) (changed []*Object) {
+	k.setPolicy(policy)
+	for _, old := range k.Objects() {
+		if o := new(*old); k.put(o, old, now, false) {
 			changed = append(changed, o)
 		}
 	}
 	return changed
 }
 
-// aggregate is the worst verdict, with a message that counts and names it. The kind has objects.
-func (k *kind) aggregate() Verdict {
-	worst, _ := k.ranked.Min()
-	v, total := worst.Verdict, len(k.objects)
-	if k.notReady == 0 {
-		v.Message = fmt.Sprintf("%d of %d ready", total, total)
-		return v
-	}
-	what := worst.Key.Name
-	if worst.Key.Namespace != "" {
-		what = worst.Key.Namespace + "/" + what
-	}
-	if v.Message != "" {
-		what += ": " + v.Message
-	}
-	v.Message = conditions.CleanMessage(fmt.Sprintf("%d of %d not ready: %s", k.notReady, total, what))
-	return v
-}
-
-func (k *kind) settle(now time.Time) {
+// refresh brings Shown up to date. A True one stands as it is while any object is in its grace,
+// so that a routine rollout gives no health event.
+func (k *Kind) refresh() {
 	k.changed = false
+	worst, failing := k.Tracker.Worst(k.counted)
+	ready := fmt.Sprintf("%d of %d ready", k.counted-k.Tracker.Failing(), k.counted)
 	switch {
-	case k.Shown.Status != events.True || k.notReady == 0 || k.grace() == 0:
-		k.show()
-	case k.Held.IsZero():
-		k.Held = now
+	case failing || k.counted == 0:
+		k.Shown = worst
+	case k.Tracker.Failing() == 0:
+		first, _ := k.objects.Min()
+		k.Shown = grace.Verdict{Status: events.True, Reason: first.Verdict.Reason, Message: ready}
+	case k.Shown.Status != events.True:
+		k.Shown = grace.Verdict{Status: events.True, Reason: events.ReasonWithinGrace, Message: ready}
 	}
-}
-
-func (k *kind) show() { k.Shown, k.Held = k.aggregate(), time.Time{} }
-
-func (k *kind) grace() time.Duration {
-	switch {
-	case k.Policy.Grace != nil:
-		return time.Duration(*k.Policy.Grace).Truncate(time.Millisecond)
-	case k.name == "Node":
-		return 0
-	default:
-		return defaultGrace
-	}
-}
-
-func (k *kind) due() time.Time {
-	if k.Held.IsZero() {
-		return time.Time{}
-	}
-	return k.Held.Add(k.grace())
 }

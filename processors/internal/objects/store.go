@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/processors/internal/agenda"
+	"github.com/fleetstream/fleetstream/processors/internal/deadlines"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 )
 
 const (
@@ -21,16 +22,21 @@ const (
 )
 
 // Store holds one cluster's objects and checks. The zero Store is empty and ready to use. After
-// changing objects, call Settle before anything else.
+// changing objects, call Refresh before anything else.
 type Store struct {
-	kinds  []*kind // by name
-	checks []Check // by name
+	Kinds  []*Kind // by name
+	Checks []Check // by name, hidden ones included
+	// Emptied names the kinds that were synced and have no objects, oldest first. Their next object
+	// is news, and not a first listing.
+	Emptied []string
 }
 
-func keyOf(o *events.Object) Key { return Key{o.Namespace, o.Name, o.Group} }
+func keyOf(o *events.Object) grace.Key {
+	return grace.Key{Namespace: o.Namespace, Name: o.Name, Group: o.Group}
+}
 
 func (s *Store) findKind(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.kinds, name, func(k *kind, name string) int { return cmp.Compare(k.name, name) })
+	return slices.BinarySearchFunc(s.Kinds, name, func(k *Kind, name string) int { return cmp.Compare(k.Name, name) })
 }
 
 // Admit returns an error if putting o would take the cluster past a limit. The store may be nil.
@@ -39,12 +45,12 @@ func (s *Store) Admit(o *events.Object) error {
 		return nil
 	}
 	i, known := s.findKind(o.Kind)
-	if known && s.kinds[i].objects[keyOf(o)] != nil {
+	if known && s.Kinds[i].find(keyOf(o)) != nil {
 		return nil
 	}
 	count := 0
-	for _, k := range s.kinds {
-		count += len(k.objects)
+	for _, k := range s.Kinds {
+		count += k.objects.Len()
 	}
 	if count >= maxObjects {
 		return &events.FieldError{Field: "name", Problem: fmt.Sprintf("is over the limit of %d objects for a cluster", maxObjects)}
@@ -53,59 +59,85 @@ func (s *Store) Admit(o *events.Object) error {
 }
 
 func (s *Store) admitType(field, conditionType string) error {
-	if _, isCheck := s.findCheck(conditionType); isCheck || s.isKindType(conditionType) {
+	if _, isCheck := s.findCheck(conditionType); isCheck || s.kindOfType(conditionType) != nil {
 		return nil
 	}
-	if standingTypes+len(s.AppendConditions(nil)) >= maxTypes {
+	types := standingTypes + len(s.Kinds)
+	for _, c := range s.Checks {
+		if s.kindOfType(c.Name) == nil {
+			types++
+		}
+	}
+	if types >= maxTypes {
 		return &events.FieldError{Field: field, Problem: fmt.Sprintf("is over the limit of %d condition types for a cluster", maxTypes)}
 	}
 	return nil
 }
 
-func (s *Store) isKindType(conditionType string) bool {
-	return slices.ContainsFunc(s.kinds, func(k *kind) bool { return k.Type == conditionType })
+func (s *Store) kindOfType(conditionType string) *Kind {
+	if i := slices.IndexFunc(s.Kinds, func(k *Kind) bool { return k.conditionType == conditionType }); i >= 0 {
+		return s.Kinds[i]
+	}
+	return nil
 }
 
-// Put replaces an object. It returns the object if its generation, revision or verdict is new.
-func (s *Store) Put(entry *events.Object, policies events.Kinds, seq uint64) (changed []*Object) {
-	i, known := s.findKind(entry.Kind)
+// Arrival is the place of an entry in the log.
+type Arrival struct {
+	Seq  uint64
+	Time time.Time
+	// Syncing says that an open sync covers it.
+	Syncing bool
+}
+
+// Put replaces an object. It returns the object if its event is new.
+func (s *Store) Put(entry *events.Object, policies events.Kinds, at Arrival) (changed []*Object) {
+	k := s.kind(entry.Kind, policies)
+	o := &Object{
+		Key: keyOf(entry), Generation: max(entry.Generation, 0), Revision: entry.Revision, AttemptedRevision: entry.AttemptedRevision,
+		Reported: cleanVerdict(entry.Verdict), Conditions: clean(entry.Conditions), Written: at.Seq,
+	}
+	old := k.find(o.Key)
+	if k.put(o, old, at.Time, old == nil && k.Listing.Includes(at.Time, at.Syncing)) {
+		return []*Object{o}
+	}
+	return nil
+}
+
+// kind returns the kind of that name, which it adds if need be.
+func (s *Store) kind(name string, policies events.Kinds) *Kind {
+	i, known := s.findKind(name)
 	if !known {
-		s.kinds = slices.Insert(s.kinds, i, newKind(entry.Kind, KindState{Type: entry.Kind + events.ConditionReady, Policy: policies[entry.Kind]}))
+		s.Kinds = slices.Insert(s.Kinds, i, NewKind(name, policies[name]))
+		if j := slices.Index(s.Emptied, name); j >= 0 {
+			s.Kinds[i].Listing.Synced, s.Emptied = true, slices.Delete(s.Emptied, j, j+1)
+		}
 	}
-	k := s.kinds[i]
-	o := &Object{Kind: k.name, Key: keyOf(entry), Generation: max(entry.Generation, 0), Revision: entry.Revision, Conditions: clean(entry.Conditions), Written: seq}
-	o.Verdict = o.judge(&k.Policy)
-	old := k.objects[o.Key]
-	if old != nil && old.Generation == o.Generation && old.Revision == o.Revision && old.Verdict == o.Verdict {
-		*old = *o
-		return nil
-	}
-	if old != nil {
-		k.remove(old)
-	}
-	k.insert(o)
-	return []*Object{o}
+	return s.Kinds[i]
 }
 
 // Delete removes an object, and returns it if it was known.
 func (s *Store) Delete(entry *events.Object) (deleted []*Object) {
 	if i, known := s.findKind(entry.Kind); known {
-		if o := s.kinds[i].objects[keyOf(entry)]; o != nil {
-			s.kinds[i].remove(o)
+		if o := s.Kinds[i].find(keyOf(entry)); o != nil {
+			s.Kinds[i].remove(o)
 			return []*Object{o}
 		}
 	}
 	return nil
 }
 
-// Sweep removes and returns the objects of a kind, or of all if it is "", that were last written
-// before a log sequence.
+// Sweep ends a sync of a kind, or of all if it is "". It removes and returns the objects that were
+// last written before a log sequence.
 func (s *Store) Sweep(kindName string, before uint64) (deleted []*Object) {
-	for _, k := range s.kinds {
-		if kindName != "" && k.name != kindName {
+	if kindName != "" {
+		s.kind(kindName, nil) // Refresh notes one that has no objects
+	}
+	for _, k := range s.Kinds {
+		if kindName != "" && k.Name != kindName {
 			continue
 		}
-		for _, o := range k.sorted() {
+		k.Listing.Synced = true
+		for _, o := range k.Objects() {
 			if o.Written < before {
 				k.remove(o)
 				deleted = append(deleted, o)
@@ -117,140 +149,84 @@ func (s *Store) Sweep(kindName string, before uint64) (deleted []*Object) {
 
 // Follows reports whether every kind was judged by these policies.
 func (s *Store) Follows(policies events.Kinds) bool {
-	return !slices.ContainsFunc(s.kinds, func(k *kind) bool { return !reflect.DeepEqual(k.Policy, policies[k.name]) })
+	return !slices.ContainsFunc(s.Kinds, func(k *Kind) bool { return !reflect.DeepEqual(k.Policy, policies[k.Name]) })
 }
 
 // Follow judges each kind whose policy differs again, and returns the objects whose verdict changed.
-func (s *Store) Follow(policies events.Kinds) (changed []*Object) {
-	for _, k := range s.kinds {
-		if !reflect.DeepEqual(k.Policy, policies[k.name]) {
-			changed = append(changed, k.rejudge(policies[k.name])...)
+func (s *Store) Follow(policies events.Kinds, now time.Time) (changed []*Object) {
+	for _, k := range s.Kinds {
+		if !reflect.DeepEqual(k.Policy, policies[k.Name]) {
+			changed = append(changed, k.rejudge(policies[k.Name], now)...)
 		}
 	}
 	return changed
 }
 
-// Settle brings each <Kind>Ready up to date, or starts its grace.
-func (s *Store) Settle(now time.Time) {
-	s.kinds = slices.DeleteFunc(s.kinds, func(k *kind) bool { return len(k.objects) == 0 })
-	for _, k := range s.kinds {
+// Refresh brings each <Kind>Ready up to date, and drops the kinds that have no objects.
+func (s *Store) Refresh() {
+	for _, k := range s.Kinds {
 		if k.changed {
-			k.settle(now)
+			k.refresh()
+		}
+		if k.objects.Len() == 0 && k.Listing.Synced {
+			s.Emptied = append(s.Emptied[max(len(s.Emptied)-maxTypes, 0):], k.Name)
 		}
 	}
+	s.Kinds = slices.DeleteFunc(s.Kinds, func(k *Kind) bool { return k.objects.Len() == 0 })
 }
 
-// Due is when the first grace or ttl runs out, or zero.
+// Due is when the first grace, calm or ttl runs out, or zero.
 func (s *Store) Due() (due time.Time) {
-	for _, k := range s.kinds {
-		due = agenda.Earliest(due, k.due())
+	for _, k := range s.Kinds {
+		due = deadlines.Earliest(due, k.Tracker.Due())
 	}
-	for i := range s.checks {
-		due = agenda.Earliest(due, s.checks[i].Due())
+	for i := range s.Checks {
+		due = deadlines.Earliest(due, s.Checks[i].Due())
 	}
 	return due
 }
 
-// Expire ends each grace and ttl that is due.
+// Expire acts on each deadline that is due.
 func (s *Store) Expire(now time.Time) {
-	reached := func(due time.Time) bool { return !due.IsZero() && !due.After(now) }
-	for _, k := range s.kinds {
-		if reached(k.due()) {
-			k.show()
-		}
+	for _, k := range s.Kinds {
+		k.changed = k.Tracker.Expire(now) || k.changed
 	}
-	for i := range s.checks {
-		if c := &s.checks[i]; reached(c.Due()) {
+	for i := range s.Checks {
+		if c := &s.Checks[i]; !c.Due().IsZero() && !c.Due().After(now) {
 			c.expire()
 		}
 	}
 }
 
-// Restart gives each running grace and ttl its whole length again.
+// Restart gives each running grace, calm and ttl its whole length again.
 func (s *Store) Restart(now time.Time) {
-	for _, k := range s.kinds {
-		if !k.Held.IsZero() {
-			k.Held = now
-		}
+	for _, k := range s.Kinds {
+		k.Tracker.Restart(now)
 	}
-	for i := range s.checks {
-		s.checks[i].Since = now
+	for i := range s.Checks {
+		s.Checks[i].Since = now
 	}
 }
 
 // AppendConditions appends each <Kind>Ready, and each check that none of them hides.
 func (s *Store) AppendConditions(list []events.Condition) []events.Condition {
-	for _, k := range s.kinds {
-		list = append(list, k.Shown.as(k.Type))
+	for _, k := range s.Kinds {
+		if k.Shown.Status != "" {
+			list = append(list, k.Shown.As(k.conditionType))
+		}
 	}
-	for _, c := range s.checks {
-		if !s.isKindType(c.Name) {
-			list = append(list, c.Verdict.as(c.Name))
+	for _, c := range s.Checks {
+		if k := s.kindOfType(c.Name); k == nil || k.Shown.Status == "" {
+			list = append(list, c.Verdict.As(c.Name))
 		}
 	}
 	return list
 }
 
-// Objects returns every object, by kind, namespace, name and group.
+// Objects returns every object, by kind.
 func (s *Store) Objects() (list []*Object) {
-	for _, k := range s.kinds {
-		list = append(list, k.sorted()...)
+	for _, k := range s.Kinds {
+		list = append(list, k.Objects()...)
 	}
 	return list
-}
-
-// Grace describes the grace of one kind.
-type Grace struct {
-	Kind, Type string
-	Length     time.Duration
-	// Due is when Pending will show, or zero if nothing is held back.
-	Due     time.Time
-	Pending Verdict
-}
-
-// Graces describes each kind's grace, by kind.
-func (s *Store) Graces() (list []Grace) {
-	for _, k := range s.kinds {
-		list = append(list, Grace{Kind: k.name, Type: k.Type, Length: k.grace(), Due: k.due(), Pending: k.aggregate()})
-	}
-	return list
-}
-
-// Saved is a store as plain data, in a fixed order. It shares memory with the store.
-type Saved struct {
-	Kinds  []SavedKind
-	Checks []Check
-}
-
-// SavedKind is one kind of a Saved.
-type SavedKind struct {
-	State   KindState
-	Objects []*Object
-}
-
-// Save returns all that Load needs.
-func (s *Store) Save() *Saved {
-	saved := &Saved{Checks: s.checks}
-	for _, k := range s.kinds {
-		saved.Kinds = append(saved.Kinds, SavedKind{k.KindState, k.sorted()})
-	}
-	return saved
-}
-
-// Load returns a store that behaves as the one that was saved.
-func Load(saved *Saved) (*Store, error) {
-	s := &Store{checks: saved.Checks}
-	for _, from := range saved.Kinds {
-		if len(from.Objects) == 0 || slices.Contains(from.Objects, nil) {
-			return nil, fmt.Errorf("load objects of %q: some are missing", from.State.Type)
-		}
-		k := newKind(from.Objects[0].Kind, from.State)
-		for _, o := range from.Objects {
-			o.Kind = k.name // one string for all
-			k.insert(o)
-		}
-		k.changed = false
-		s.kinds = append(s.kinds, k)
-	}
-	return s, nil
 }

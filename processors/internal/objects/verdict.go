@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
 	"github.com/fleetstream/fleetstream/processors/summary"
 )
 
@@ -15,14 +16,13 @@ func Merging(negative []string) summary.Options {
 	return summary.Options{NegativePolarity: negative, UnknownAboveHealthy: true, StableTies: true}
 }
 
-// Verdict says whether something is well, and why.
-type Verdict struct {
-	Status          events.Status
-	Reason, Message string
-}
-
-func (v Verdict) as(conditionType string) events.Condition {
-	return events.Condition{Type: conditionType, Status: v.Status, Reason: v.Reason, Message: v.Message}
+// cleanVerdict makes a sender's verdict valid in a condition. It returns the zero Verdict for none.
+func cleanVerdict(reported *events.Verdict) (v events.Verdict) {
+	if reported != nil {
+		v = *reported
+		v.Reason, v.Message = conditions.CleanReason(v.Reason), conditions.CleanMessage(v.Message)
+	}
+	return v
 }
 
 // clean drops conditions that have no type, keeps the last of each type, and makes the rest valid.
@@ -42,7 +42,22 @@ func clean(reported []events.ObjectCondition) []events.ObjectCondition {
 	return list
 }
 
-func (o *Object) judge(policy *events.KindPolicy) Verdict {
+// judge takes the sender's verdict, unless there is none or the policy speaks against it.
+func (o *Object) judge(policy *events.KindPolicy) (_ grace.Verdict, uncounted bool) {
+	v := o.Reported
+	anyGeneration := isSet(policy.AnyGeneration) || isSet(policy.LatestGeneration)
+	byConditions := policy.Negative != nil || anyGeneration && v.Reason == events.ReasonStale
+	if v.Status == "" || policy.Conditions != nil || byConditions && len(o.Conditions) > 0 {
+		return o.merge(policy), false
+	}
+	if isSet(policy.StepCounter) && len(o.Conditions) > 0 {
+		v.Message = o.merge(policy).Message
+	}
+	return grace.Verdict{Status: v.Status, Reason: v.Reason, Message: v.Message}, v.Uncounted
+}
+
+// merge judges by the conditions alone.
+func (o *Object) merge(policy *events.KindPolicy) grace.Verdict {
 	negative := events.NegativeConditions()
 	if policy.Negative != nil {
 		// A verdict has no type, and must not be taken for a negative one.
@@ -52,12 +67,12 @@ func (o *Object) judge(policy *events.KindPolicy) Verdict {
 	opts.LatestGeneration, opts.StepCounter = isSet(policy.LatestGeneration), isSet(policy.StepCounter)
 	merged, ok := summary.Summarize(summary.Object{Conditions: o.scope(policy, negative)}, summary.Target{}, opts)
 	if !ok {
-		return Verdict{Status: events.Unknown, Reason: events.ReasonNoConditions, Message: "no condition to judge by"}
+		return grace.Verdict{Status: events.Unknown, Reason: events.ReasonNoConditions, Message: "no condition to judge by"}
 	}
 	if opts.StepCounter && policy.Conditions != nil {
 		merged.Message = outOf(merged.Message, len(policy.Conditions))
 	}
-	return Verdict{merged.Status, merged.Reason, merged.Message}
+	return grace.Verdict{Status: merged.Status, Reason: merged.Reason, Message: merged.Message}
 }
 
 // outOf gives "x of y completed" another y: a step that the policy lists counts even before the

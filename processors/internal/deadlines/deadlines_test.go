@@ -1,4 +1,4 @@
-package agenda
+package deadlines
 
 import (
 	"math/rand/v2"
@@ -9,7 +9,7 @@ import (
 
 func TestAgendaAgreesWithAPlainList(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	var a Agenda[int]
+	var a Queue[int]
 	slots, due := make([]Slot[int], 50), make([]time.Time, 50)
 	for range 20_000 {
 		i := r.IntN(len(slots))

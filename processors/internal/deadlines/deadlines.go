@@ -1,8 +1,8 @@
-// Package agenda queues deadlines, to the millisecond.
+// Package deadlines queues what is due, to the millisecond.
 //
 // Every probe moves its cluster's deadline, so moving one must not cost more in a larger fleet.
 // Owners that are due at one instant therefore share a list, and only the instants are in a heap.
-package agenda
+package deadlines
 
 import (
 	"container/heap"
@@ -17,17 +17,17 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// Slot is an owner's place in an Agenda. It must not be copied once set.
+// Slot is an owner's place in a Queue. It must not be copied once set.
 type Slot[T any] struct {
 	Owner      T
 	instant    *instant[T]
 	prev, next *Slot[T]
 }
 
-// Agenda holds at most one deadline for each Slot. The zero Agenda is empty and ready to use.
-type Agenda[T any] struct {
+// Queue holds at most one deadline for each Slot. The zero Queue is empty and ready to use.
+type Queue[T any] struct {
 	byTime map[int64]*instant[T]
-	queue  queue[T]
+	queue  instants[T]
 	spare  []*instant[T]
 }
 
@@ -38,7 +38,7 @@ type instant[T any] struct {
 }
 
 // Set moves the slot's deadline to due, or cancels it if due is zero.
-func (a *Agenda[T]) Set(s *Slot[T], due time.Time) {
+func (a *Queue[T]) Set(s *Slot[T], due time.Time) {
 	if s.instant != nil {
 		if s.instant.at == due.UnixMilli() {
 			return
@@ -56,7 +56,7 @@ func (a *Agenda[T]) Set(s *Slot[T], due time.Time) {
 }
 
 // Next returns the earliest deadline, or the zero time if there is none.
-func (a *Agenda[T]) Next() time.Time {
+func (a *Queue[T]) Next() time.Time {
 	if len(a.queue) == 0 {
 		return time.Time{}
 	}
@@ -64,8 +64,8 @@ func (a *Agenda[T]) Next() time.Time {
 }
 
 // Take cancels the earliest deadline and returns all that share it. Their order depends on the
-// agenda's history, so the caller sorts them.
-func (a *Agenda[T]) Take() []T {
+// queue's history, so the caller sorts them.
+func (a *Queue[T]) Take() []T {
 	if len(a.queue) == 0 {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (a *Agenda[T]) Take() []T {
 	return owners
 }
 
-func (a *Agenda[T]) instantAt(at int64) *instant[T] {
+func (a *Queue[T]) instantAt(at int64) *instant[T] {
 	if found := a.byTime[at]; found != nil {
 		return found
 	}
@@ -95,7 +95,7 @@ func (a *Agenda[T]) instantAt(at int64) *instant[T] {
 	return made
 }
 
-func (a *Agenda[T]) unlink(s *Slot[T]) {
+func (a *Queue[T]) unlink(s *Slot[T]) {
 	from := s.instant
 	if s.prev != nil {
 		s.prev.next = s.next
@@ -113,24 +113,24 @@ func (a *Agenda[T]) unlink(s *Slot[T]) {
 	}
 }
 
-// queue implements heap.Interface.
-type queue[T any] []*instant[T]
+// instants implements heap.Interface.
+type instants[T any] []*instant[T]
 
-func (q queue[T]) Len() int           { return len(q) }
-func (q queue[T]) Less(i, j int) bool { return q[i].at < q[j].at }
+func (q instants[T]) Len() int           { return len(q) }
+func (q instants[T]) Less(i, j int) bool { return q[i].at < q[j].at }
 
-func (q queue[T]) Swap(i, j int) {
+func (q instants[T]) Swap(i, j int) {
 	q[i], q[j] = q[j], q[i]
 	q[i].index, q[j].index = i, j
 }
 
-func (q *queue[T]) Push(item any) {
+func (q *instants[T]) Push(item any) {
 	added := item.(*instant[T])
 	added.index = len(*q)
 	*q = append(*q, added)
 }
 
-func (q *queue[T]) Pop() any {
+func (q *instants[T]) Pop() any {
 	last := (*q)[len(*q)-1]
 	*q = (*q)[:len(*q)-1]
 	return last

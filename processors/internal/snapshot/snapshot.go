@@ -1,0 +1,101 @@
+// Package snapshot is the stored form of a fold: the magic, one byte of version, a Head, each Cluster
+// by name, and a CRC-32 of all that. It holds facts. Deadlines, settings, memberships and totals are
+// rebuilt from them.
+//
+// Structs are msgpack maps. In version 1 they are arrays.
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+const (
+	magic   = "fleetstream fold\n"
+	version = 2
+)
+
+// ErrNewer means that a later release wrote the snapshot.
+var ErrNewer = errors.New("use a newer release")
+
+// NewEncoder returns an encoder of clusters. Equal clusters give equal bytes.
+func NewEncoder(to io.Writer) *msgpack.Encoder {
+	encoder := msgpack.NewEncoder(to)
+	encoder.UseCompactInts(true)
+	encoder.SetSortMapKeys(true)
+	return encoder
+}
+
+// EncodeMsgpack writes the kinds in order, which the library does only for maps of plain values.
+func (k Kinds) EncodeMsgpack(enc *msgpack.Encoder) error {
+	err := enc.EncodeMapLen(len(k))
+	for _, name := range slices.Sorted(maps.Keys(k)) {
+		err = errors.Join(err, enc.EncodeMulti(name, k[name]))
+	}
+	return err
+}
+
+// Assemble returns the snapshot of a head and its encoded clusters.
+func Assemble(head *Head, clusters [][]byte) ([]byte, error) {
+	out := bytes.NewBuffer(append([]byte(magic), version))
+	if err := NewEncoder(out).Encode(head); err != nil {
+		return nil, err
+	}
+	size := crc32.Size
+	for _, chunk := range clusters {
+		size += len(chunk)
+	}
+	out.Grow(size)
+	for _, chunk := range clusters {
+		out.Write(chunk)
+	}
+	return binary.BigEndian.AppendUint32(out.Bytes(), crc32.ChecksumIEEE(out.Bytes())), nil
+}
+
+// Reader reads a snapshot of any version as the present one.
+type Reader struct {
+	Head    Head
+	in      *msgpack.Decoder
+	version byte
+}
+
+// Open reads a snapshot's head. Nothing is decoded before the frame is checked, because msgpack
+// allocates whatever length damaged bytes declare.
+func Open(data []byte) (*Reader, error) {
+	body, ok := bytes.CutPrefix(data, []byte(magic))
+	if !ok || len(body) < 1+crc32.Size {
+		return nil, errors.New("not a snapshot of a fold")
+	}
+	if body[0] > version {
+		return nil, fmt.Errorf("its format version is %d and this release reads %d: %w", body[0], version, ErrNewer)
+	}
+	end := len(data) - crc32.Size
+	if crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, errors.New("it is damaged: the checksum does not match")
+	}
+	r := &Reader{in: msgpack.NewDecoder(bytes.NewReader(body[1 : len(body)-crc32.Size])), version: body[0]}
+	if r.version == 1 {
+		return r, decodeByPosition(r.in, reflect.ValueOf(&r.Head).Elem())
+	}
+	return r, r.in.Decode(&r.Head)
+}
+
+// Next reads the next of Head.Clusters clusters.
+func (r *Reader) Next() (*Cluster, error) {
+	c := new(Cluster)
+	if r.version > 1 {
+		return c, r.in.Decode(c)
+	}
+	err := decodeByPosition(r.in, reflect.ValueOf(c).Elem())
+	c.upgrade(r.Head.Position.Time)
+	return c, err
+}

@@ -1,0 +1,143 @@
+package snapshot
+
+import "time"
+
+// Cluster is one cluster.
+type Cluster struct {
+	Facts   Facts    `msgpack:"facts"`
+	Objects *Objects `msgpack:"objects,omitempty"`
+	// HasCapacity tells a cluster whose nodes have all gone from one that never had any.
+	HasCapacity  bool      `msgpack:"capacity,omitempty"`
+	Nodes        []Node    `msgpack:"nodes,omitempty"`
+	Services     []Service `msgpack:"services,omitempty"`
+	ServiceGrace Grace     `msgpack:"serviceGrace,omitempty"`
+	// Outdated says that the cluster has yet to be judged by the rules and policies in force.
+	Outdated bool `msgpack:"outdated,omitempty"`
+}
+
+// Facts is what every cluster has.
+type Facts struct {
+	Name      string   `msgpack:"name"`
+	Version   string   `msgpack:"version,omitempty"`
+	Sources   []Origin `msgpack:"sources,omitempty"`
+	Observed  Verdict  `msgpack:"observed,omitempty"`
+	Heard     Mark     `msgpack:"heard,omitempty"`
+	Probed    Mark     `msgpack:"probed,omitempty"`
+	Run       Mark     `msgpack:"run,omitempty"`
+	Began     Mark     `msgpack:"began,omitempty"`
+	Readiness struct {
+		Current Verdict   `msgpack:"current,omitempty"`
+		Pending string    `msgpack:"pending,omitempty"`
+		Since   time.Time `msgpack:"since,omitempty"`
+	} `msgpack:"readiness,omitempty"`
+	Silence     Silence     `msgpack:"silence,omitempty"`
+	Flapping    Flapping    `msgpack:"flapping,omitempty"`
+	Maintenance Maintenance `msgpack:"maintenance,omitempty"`
+	Labels      string      `msgpack:"labels,omitempty"`
+	Generation  int64       `msgpack:"generation,omitempty"`
+	Spec        *Spec       `msgpack:"spec"`
+	Syncs       []Sync      `msgpack:"syncs,omitempty"`
+	Shown       []Condition `msgpack:"shown,omitempty"`
+	Agent       string      `msgpack:"agent,omitempty"`
+	Prober      Origin      `msgpack:"prober,omitempty"`
+	Senders     *Senders    `msgpack:"senders,omitempty"`
+}
+
+// Origin is a sender and its count.
+type Origin struct {
+	Source    string `msgpack:"id,omitempty"`
+	SourceSeq uint64 `msgpack:"n,omitempty"`
+}
+
+// Mark is an entry's place in the log.
+type Mark struct {
+	Seq       uint64 `msgpack:"n,omitempty"`
+	UnixMilli int64  `msgpack:"ms,omitempty"`
+}
+
+// Silence is the state of that rule.
+type Silence struct {
+	Since     time.Time `msgpack:"since,omitempty"`
+	SilentFor string    `msgpack:"for,omitempty"`
+}
+
+// Flapping is the state of that rule.
+type Flapping struct {
+	Flapping bool        `msgpack:"flapping,omitempty"`
+	Changes  []time.Time `msgpack:"changes,omitempty"`
+}
+
+// Maintenance is a cluster's place in the calendar.
+type Maintenance struct {
+	Window string    `msgpack:"window,omitempty"`
+	Reason string    `msgpack:"reason,omitempty"`
+	Due    time.Time `msgpack:"due,omitempty"`
+}
+
+// Senders is the state of that rule.
+type Senders struct {
+	Witness string `msgpack:"witness,omitempty"`
+	Other   string `msgpack:"other,omitempty"`
+	Turns   Streak `msgpack:"turns,omitempty"`
+	Echoes  Streak `msgpack:"echoes,omitempty"`
+	Echo    uint64 `msgpack:"echo,omitempty"`
+}
+
+// Streak is a run of signs of a second sender.
+type Streak struct {
+	Since  time.Time `msgpack:"since,omitempty"`
+	Until  time.Time `msgpack:"until,omitempty"`
+	Signs  int       `msgpack:"signs,omitempty"`
+	Lasted bool      `msgpack:"lasted,omitempty"`
+}
+
+// Sync is an open listing.
+type Sync struct {
+	Of    string `msgpack:"of"`
+	Kind  string `msgpack:"kind,omitempty"`
+	Began uint64 `msgpack:"began"`
+}
+
+// Spec is a cluster's spec after mutation.
+type Spec struct {
+	ID                    string   `msgpack:"id,omitempty"`
+	SyncMode              string   `msgpack:"syncMode,omitempty"`
+	APIEndpoint           string   `msgpack:"apiEndpoint,omitempty"`
+	SecretRef             *Name    `msgpack:"secretRef,omitempty"`
+	ImpersonatorSecretRef *Name    `msgpack:"impersonatorSecretRef,omitempty"`
+	Insecure              bool     `msgpack:"insecure,omitempty"`
+	ProxyURL              string   `msgpack:"proxyURL,omitempty"`
+	Provider              string   `msgpack:"provider,omitempty"`
+	Region                string   `msgpack:"region,omitempty"`
+	Zone                  string   `msgpack:"zone,omitempty"`
+	Zones                 []string `msgpack:"zones,omitempty"`
+	Taints                []Taint  `msgpack:"taints,omitempty"`
+	Models                []Model  `msgpack:"models,omitempty"`
+}
+
+// Name names something in a namespace.
+type Name struct {
+	Namespace string `msgpack:"ns"`
+	Name      string `msgpack:"name"`
+}
+
+// Taint is a taint of a spec.
+type Taint struct {
+	Key    string    `msgpack:"key"`
+	Value  string    `msgpack:"value,omitempty"`
+	Effect string    `msgpack:"effect"`
+	Added  time.Time `msgpack:"added,omitempty"`
+}
+
+// Model is one grade of node size.
+type Model struct {
+	Grade  uint32  `msgpack:"grade"`
+	Ranges []Range `msgpack:"ranges"`
+}
+
+// Range bounds one resource within a grade.
+type Range struct {
+	Name string `msgpack:"name"`
+	Min  string `msgpack:"min"`
+	Max  string `msgpack:"max"`
+}

@@ -1,0 +1,157 @@
+package processors
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/processors/endpoints"
+	"github.com/fleetstream/fleetstream/processors/internal/capacity"
+	"github.com/fleetstream/fleetstream/processors/internal/grace"
+	"github.com/fleetstream/fleetstream/processors/internal/objects"
+	"github.com/fleetstream/fleetstream/processors/internal/snapshot"
+)
+
+func saveObjects(s *objects.Store) *snapshot.Objects {
+	return &snapshot.Objects{
+		Emptied: s.Emptied,
+		Kinds:   convert(s.Kinds, saveKind),
+		Checks: convert(s.Checks, func(c objects.Check) snapshot.Check {
+			return snapshot.Check{Name: c.Name, Verdict: saveVerdict(c.Verdict), TTL: c.TTL, Since: c.Since}
+		}),
+	}
+}
+
+func loadObjects(s *snapshot.Objects) *objects.Store {
+	return &objects.Store{
+		Emptied: s.Emptied,
+		Kinds:   convert(s.Kinds, loadKind),
+		Checks: convert(s.Checks, func(c snapshot.Check) objects.Check {
+			return objects.Check{Name: c.Name, Verdict: loadVerdict(c.Verdict), TTL: c.TTL, Since: c.Since}
+		}),
+	}
+}
+
+func saveKind(k *objects.Kind) snapshot.Kind {
+	saved := snapshot.Kind{Objects: convert(k.Objects(), saveObject), Grace: saveGrace(k.Listing, &k.Tracker)}
+	saved.State.Type, saved.State.Policy, saved.State.Shown = k.Name+events.ConditionReady, saveKindPolicy(k.Policy), saveVerdict(k.Shown)
+	return saved
+}
+
+func loadKind(saved snapshot.Kind) *objects.Kind {
+	k := objects.NewKind(strings.TrimSuffix(saved.State.Type, events.ConditionReady), loadKindPolicy(saved.State.Policy))
+	k.Shown, k.Listing = loadVerdict(saved.State.Shown), loadGrace(saved.Grace, &k.Tracker)
+	for _, o := range saved.Objects {
+		k.Insert(loadObject(o))
+	}
+	return k
+}
+
+func saveObject(o *objects.Object) snapshot.Object {
+	r := o.Reported
+	return snapshot.Object{
+		Key: snapshot.Key(o.Key), Generation: o.Generation, Revision: o.Revision, AttemptedRevision: o.AttemptedRevision,
+		Verdict: saveVerdict(o.Verdict), Uncounted: o.Uncounted, Written: o.Written,
+		Reported: snapshot.Reported{Verdict: snapshot.Verdict{Status: string(r.Status), Reason: r.Reason, Message: r.Message}, Uncounted: r.Uncounted, Cordoned: r.Cordoned},
+		Conditions: convert(o.Conditions, func(c events.ObjectCondition) snapshot.ObjectCondition {
+			return snapshot.ObjectCondition{Type: c.Type, Status: string(c.Status), Generation: c.ObservedGeneration, Reason: c.Reason, Message: c.Message}
+		}),
+	}
+}
+
+func loadObject(o snapshot.Object) *objects.Object {
+	r := loadVerdict(o.Reported.Verdict)
+	return &objects.Object{
+		Key: grace.Key(o.Key), Generation: o.Generation, Revision: o.Revision, AttemptedRevision: o.AttemptedRevision,
+		Verdict: loadVerdict(o.Verdict), Uncounted: o.Uncounted, Written: o.Written,
+		Reported: events.Verdict{Status: r.Status, Reason: r.Reason, Message: r.Message, Uncounted: o.Reported.Uncounted, Cordoned: o.Reported.Cordoned},
+		Conditions: convert(o.Conditions, func(c snapshot.ObjectCondition) events.ObjectCondition {
+			return events.ObjectCondition{Type: c.Type, Status: events.ParseStatus(c.Status), ObservedGeneration: c.Generation, Reason: c.Reason, Message: c.Message}
+		}),
+	}
+}
+
+func saveGrace(listing grace.Listing, t *grace.Tracker) snapshot.Grace {
+	return snapshot.Grace{Listing: snapshot.Listing(listing), Records: convert(t.Records(), func(r *grace.Record) snapshot.Record {
+		return snapshot.Record{
+			Key: snapshot.Key(r.Key), Fault: saveVerdict(r.Fault), Down: r.Down, Cordoned: r.Cordoned, Since: r.Since, Used: r.Used, Shown: r.Shown, Failures: r.Failures,
+		}
+	})}
+}
+
+func loadGrace(saved snapshot.Grace, t *grace.Tracker) grace.Listing {
+	for _, r := range saved.Records {
+		t.Insert(&grace.Record{
+			Key: grace.Key(r.Key), Fault: loadVerdict(r.Fault), Down: r.Down, Cordoned: r.Cordoned, Since: r.Since, Used: r.Used, Shown: r.Shown, Failures: r.Failures,
+		})
+	}
+	return grace.Listing(saved.Listing)
+}
+
+func saveNode(n capacity.Node) snapshot.Node {
+	return snapshot.Node{Name: n.Name, Ready: n.Ready, Allocatable: retype[string](n.Allocatable), Requested: retype[string](n.Requested), Written: n.Written}
+}
+
+func loadNode(n snapshot.Node) capacity.Node {
+	return capacity.Node{
+		Name: n.Name, Ready: n.Ready, Allocatable: retype[events.Quantity](n.Allocatable), Requested: retype[events.Quantity](n.Requested), Written: n.Written,
+	}
+}
+
+func retype[To, From ~string](amounts map[string]From) map[string]To {
+	out := make(map[string]To, len(amounts))
+	for name, amount := range amounts {
+		out[name] = To(amount)
+	}
+	return out
+}
+
+func (s *services) save() []snapshot.Service {
+	return convert(sortedNames(s.unions), func(name namespaced) snapshot.Service {
+		saved := snapshot.Service{Name: snapshot.Name(name), Slices: convert(s.unions[name].Save(), saveSlice)}
+		saved.Written = convert(saved.Slices, func(slice snapshot.Slice) uint64 { return s.slices[namespaced{name.Namespace, slice.Name}].written })
+		return saved
+	})
+}
+
+func (s *services) load(list []snapshot.Service, records snapshot.Grace, now time.Time) error {
+	s.listing = loadGrace(records, &s.tracker)
+	for _, saved := range list {
+		name := namespaced(saved.Name)
+		if len(saved.Written) != len(saved.Slices) {
+			return fmt.Errorf("service %q: its slices do not match their sequences", name.Name)
+		}
+		s.unions[name] = endpoints.Load(convert(saved.Slices, loadSlice))
+		for i, slice := range saved.Slices {
+			s.place(namespaced{name.Namespace, slice.Name}, placement{name.Name, len(slice.Endpoints), saved.Written[i]})
+		}
+		if len(records.Records) == 0 {
+			s.judge(name, now, false) // version 1 has no record of a service that is down
+		}
+	}
+	return nil
+}
+
+func saveSlice(s endpoints.SavedSlice) snapshot.Slice {
+	return snapshot.Slice{Name: s.Name, Endpoints: convert(s.Endpoints, saveEndpoint), Ports: convert(s.Ports, func(p events.Port) snapshot.Port { return snapshot.Port(p) })}
+}
+
+func loadSlice(s snapshot.Slice) endpoints.SavedSlice {
+	return endpoints.SavedSlice{Name: s.Name, Endpoints: convert(s.Endpoints, loadEndpoint), Ports: convert(s.Ports, func(p snapshot.Port) events.Port { return events.Port(p) })}
+}
+
+func saveEndpoint(m endpoints.SavedEndpoint) snapshot.Member {
+	e := m.Endpoint
+	saved := snapshot.Endpoint{Addresses: e.Addresses, Hostname: e.Hostname, Target: (*snapshot.Target)(e.TargetRef), NodeName: e.NodeName, Zone: e.Zone}
+	saved.Conditions.Ready, saved.Conditions.Serving, saved.Conditions.Terminating = *e.Conditions.Ready, *e.Conditions.Serving, *e.Conditions.Terminating
+	return snapshot.Member{Endpoint: saved, Changed: m.Changed}
+}
+
+func loadEndpoint(m snapshot.Member) endpoints.SavedEndpoint {
+	e, flags := m.Endpoint, m.Endpoint.Conditions
+	return endpoints.SavedEndpoint{Changed: m.Changed, Endpoint: events.Endpoint{
+		Addresses: e.Addresses, Hostname: e.Hostname, TargetRef: (*events.TargetRef)(e.Target), NodeName: e.NodeName, Zone: e.Zone,
+		Conditions: events.EndpointConditions{Ready: &flags.Ready, Serving: &flags.Serving, Terminating: &flags.Terminating},
+	}}
+}
