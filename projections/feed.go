@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
@@ -21,7 +22,8 @@ type Config struct {
 	Client     *client.Client
 	Projection Projection
 	// SkipHistory starts an empty projection from current state instead of the oldest kept event.
-	// Set it for one that lives in memory, or that acts on the world.
+	// One that has a cursor still gets every event since, however old: before acting on the world,
+	// look at the event's time.
 	SkipHistory bool
 	// Types, with SkipHistory, narrows that starting state to events of these types.
 	Types []events.EventType
@@ -137,7 +139,7 @@ func (f *Feed) restart(ctx context.Context, oldest bool) (events.Cursor, error) 
 	if oldest {
 		find = state.Earliest
 	}
-	view, err := find(ctx, f.shard, state.Filter{Types: f.cfg.Types})
+	view, err := find(ctx, f.shard, query.Selection{Types: f.cfg.Types})
 	if err != nil {
 		return events.Cursor{}, fmt.Errorf("find whole state: %w", err)
 	}
@@ -149,16 +151,7 @@ func (f *Feed) restart(ctx context.Context, oldest bool) (events.Cursor, error) 
 }
 
 func (f *Feed) stream(ctx context.Context, after events.Cursor) error {
-	follower := state.Follow(f.shard, after)
-	defer follower.Close()
-	for wait := time.Duration(0); ; wait = 250 * time.Millisecond {
-		select {
-		case done := <-f.drops:
-			f.drop(ctx, done)
-			return nil
-		default:
-		}
-		next, err := follower.Next(ctx, wait)
+	for next, err := range state.Follow(ctx, f.shard, state.Range{After: after, Forever: true, Fatal: func(err error) error { return err }}) {
 		read := time.Now()
 		if err == nil && len(next.Events) > 0 {
 			err = f.apply(ctx, next.Batch)
@@ -167,16 +160,23 @@ func (f *Feed) stream(ctx context.Context, after events.Cursor) error {
 			return err
 		}
 		f.update(func(p *Progress) {
-			if p.Err = nil; follower.CaughtUp() {
+			if p.Err = nil; next.CaughtUp {
 				p.Fresh = read
-			} else if !p.Fresh.IsZero() && next.At.After(p.Fresh) {
-				p.Fresh = next.At
+			} else if !p.Fresh.IsZero() {
+				p.Fresh = query.Later(p.Fresh, next.At)
 			}
 		})
-		if len(next.Events) > 0 && follower.CaughtUp() {
-			_ = retry.Sleep(ctx, f.cfg.Pace-time.Since(read)) // Next reports a context that has ended
+		if len(next.Events) > 0 && next.CaughtUp {
+			_ = retry.Sleep(ctx, f.cfg.Pace-time.Since(read)) // Follow reports a context that has ended
+		}
+		select {
+		case done := <-f.drops:
+			f.drop(ctx, done)
+			return nil
+		default:
 		}
 	}
+	return nil
 }
 
 func (f *Feed) apply(ctx context.Context, batch events.Batch) error {

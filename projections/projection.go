@@ -1,5 +1,5 @@
 // Package projections builds read models from the status stream. Implement Projection, and run a
-// Feed for it; package kv is the example to copy.
+// Feed for it; docs/examples/projection is a whole program to copy.
 package projections
 
 import (

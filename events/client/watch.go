@@ -1,12 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -44,7 +43,7 @@ func (c *Client) State(ctx context.Context, cluster string, types ...events.Even
 			return events.Batch{}, err
 		}
 	}
-	view, err := state.Current(ctx, c.shard, state.Filter{Cluster: cluster, Types: types})
+	view, err := state.Current(ctx, c.shard, query.Selection{Cluster: cluster, Types: types})
 	if err != nil {
 		return events.Batch{}, err
 	}
@@ -57,7 +56,8 @@ func (c *Client) Watch(ctx context.Context, start Start) iter.Seq2[events.Batch,
 	return c.watch(ctx, start, true)
 }
 
-// Read is Watch, but ends once it has yielded what the stream held when it began.
+// Read is Watch, but ends once it has yielded what the stream held when it began. If the hub
+// stopped inside a split event or a reset, it ends with the last whole batch before that.
 func (c *Client) Read(ctx context.Context, start Start) iter.Seq2[events.Batch, error] {
 	return c.watch(ctx, start, false)
 }
@@ -72,22 +72,10 @@ func (c *Client) watch(ctx context.Context, start Start, follow bool) iter.Seq2[
 		if start.initial && !yield(first, nil) {
 			return
 		}
-		f := state.Follow(c.shard, first.Cursor)
-		defer f.Close()
-		var patience streams.Patience
-		for at := first.Cursor.Seq; follow || at < end; {
-			next, err := f.Next(ctx, time.Second)
-			if follow {
-				patience = streams.Patience{}
-			}
-			if err := cmp.Or(c.final(err), patience.Bear(ctx, err)); err != nil {
-				yield(events.Batch{}, err)
+		for next, err := range state.Follow(ctx, c.shard, state.Range{After: first.Cursor, Until: end, Forever: follow, Fatal: c.final}) {
+			if (err != nil || len(next.Events) > 0) && !yield(next.Batch, err) {
 				return
 			}
-			if len(next.Events) > 0 && !yield(next.Batch, nil) {
-				return
-			}
-			at = max(at, next.Cursor.Seq)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/schemas"
@@ -32,9 +33,13 @@ type Config struct {
 // Shard is what the API needs of one shard.
 type Shard struct {
 	streams.Shard
-	// Settled returns the log time up to which every event is stored, and how long ago that is.
+	// LogTime returns the log time up to which every event is stored, and how long ago that is.
 	// It first gives the fold a moment to reach the end of the log. The time is zero while the hub starts.
-	Settled func(context.Context) (time.Time, time.Duration)
+	LogTime func(context.Context) (time.Time, time.Duration)
+	// Fleet returns the present from memory. Stale returns why that is behind, or nil, and
+	// HistoryStale does the same for the database.
+	Fleet               func() *query.Fleet
+	Stale, HistoryStale func() error
 	// Inspect calls its argument with the hub's fold.
 	Inspect func(func(*processors.Fold)) error
 }
@@ -46,6 +51,7 @@ type Server struct {
 	relays map[string]*relay
 	// subscribers has a place for each open event stream.
 	subscribers chan struct{}
+	past        lastPast
 }
 
 // StatePaths holds the path of each type of state.

@@ -38,7 +38,7 @@ func (q Query) values(from, to string) url.Values {
 	for _, kind := range q.Types {
 		values.Add("type", string(kind))
 	}
-	if q.Selector != nil && !q.Selector.Empty() {
+	if q.ByLabels() {
 		values.Set("labelSelector", q.Selector.String())
 	}
 	if q.NewestFirst {
@@ -88,6 +88,7 @@ func (c Client) pages(ctx context.Context, path string, q Query) iter.Seq2[List,
 
 // State yields the pages of Server.State.
 func (c Client) State(ctx context.Context, kind events.EventType, q Query) iter.Seq2[List, error] {
+	q.Types = nil // the path says it
 	return c.pages(ctx, StatePaths[kind], q)
 }
 

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -47,7 +47,7 @@ func (p *place) confirm(ctx context.Context) error {
 		err = status.Confirm(ctx, streams.Mark{Seq: p.seq})
 	}
 	if err == nil && p.dated {
-		if m, err := status.Get(ctx, p.seq); err == nil && frameOf(m).Epoch != p.epoch {
+		if m, err := status.Get(ctx, p.seq); err == nil && frameOf(state.Decode(m)).Epoch != p.epoch {
 			return fmt.Errorf("event %d is now another: %w", p.seq, streams.ErrRewound)
 		}
 	}
@@ -182,9 +182,7 @@ func (sub *subscriber) again() {
 
 // wants lets a reset through every filter: whoever keeps state must know of it.
 func (sub *subscriber) wants(f frame) bool {
-	q := sub.query
-	return f.json != "" && (f.Type == events.TypeReset ||
-		(q.Cluster == "" || q.Cluster == f.Cluster) && (len(q.Types) == 0 || slices.Contains(q.Types, f.Type)))
+	return f.json != "" && (f.Type == events.TypeReset || sub.query.Keeps(&f.Header))
 }
 
 // Lost tells a subscriber that it has missed events, and goes on from the end of the stream.
@@ -208,8 +206,8 @@ func (sub *subscriber) skipToEnd(ctx context.Context, p *place, why error) error
 func (sub *subscriber) beat(ctx context.Context) error {
 	var meta Meta
 	for _, p := range sub.places {
-		settled, age := p.Settled(ctx)
-		meta.add(p.Name, freshness(p.seq, settled, presentOf(settled, age)))
+		logTime, now := p.logTime(ctx)
+		meta.add(p.Name, freshness(p.seq, logTime, now))
 	}
 	return sub.send("heartbeat", meta)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -26,7 +27,7 @@ type Explanation struct {
 	// Explanation gives the answer its time, since it lies less deep than that of Meta.
 	processors.Explanation
 	Shard string `json:"shard"`
-	// Objects are the first that are not ready, of the kind whose condition decides Healthy.
+	// Objects are the first that are at fault, of the kind whose condition decides Healthy.
 	Objects []*events.ObjectEvent `json:"objects"`
 	// Entries are those behind the deciding condition and the last probe, in order.
 	Entries []LogEntry `json:"entries"`
@@ -47,10 +48,10 @@ func (s *Server) Explain(ctx context.Context, q Query) (Explanation, error) {
 	err = notFound(q)
 	for _, shard := range shards {
 		x, known := Explanation{Shard: shard.Name, Objects: []*events.ObjectEvent{}, Entries: []LogEntry{}}, false
-		settled, age := shard.Settled(ctx)
+		logTime, now := shard.logTime(ctx)
 		if failure := shard.Inspect(func(f *processors.Fold) {
 			x.Explanation, known = f.Explain(q.Cluster)
-			x.add(shard.Name, freshness(f.Position().StatusSeq, settled, presentOf(settled, age)))
+			x.add(shard.Name, freshness(f.Position().StatusSeq, logTime, now))
 		}); failure != nil {
 			err = failure
 		}
@@ -94,12 +95,9 @@ func culprits(v *sqlstore.View, cluster string, decider events.Condition) (objec
 	if !ok {
 		return nil
 	}
-	for item := range v.State(sqlstore.StateQuery{Type: events.TypeObject, Cluster: cluster, Kind: kind}) {
-		object := new(events.ObjectEvent)
-		if item.Status != events.True && json.Unmarshal([]byte(item.Event), object) == nil {
-			if objects = append(objects, object); len(objects) == maxCulprits {
-				break
-			}
+	for e := range v.Latest(sqlstore.StateQuery{Type: events.TypeObject, Selection: query.Selection{Cluster: cluster, Kind: kind, AtFault: true}}) {
+		if objects = append(objects, e.(*events.ObjectEvent)); len(objects) == maxCulprits {
+			break
 		}
 	}
 	return objects
@@ -108,7 +106,7 @@ func culprits(v *sqlstore.View, cluster string, decider events.Condition) (objec
 // turningPoint returns the entry with which a condition took its status, if history holds that.
 func turningPoint(v *sqlstore.View, cluster string, c events.Condition) []uint64 {
 	since := c.LastTransitionTime
-	for change := range v.History(sqlstore.HistoryQuery{Cluster: cluster, Types: []events.EventType{events.TypeHealth}, Since: since, Until: since.Add(time.Second)}) {
+	for change := range v.History(sqlstore.HistoryQuery{Selection: query.Selection{Cluster: cluster, Types: []events.EventType{events.TypeHealth}}, Since: since, Until: since.Add(time.Second)}) {
 		var health events.HealthEvent
 		if json.Unmarshal([]byte(change.Event), &health) == nil && health.Condition(c.Type).Status == c.Status {
 			return []uint64{health.Cause}

@@ -6,15 +6,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// patience is how long a request waits for history to take in the events that were stored before it.
-const patience = 500 * time.Millisecond
+// catchUpWait is how long a request waits for history to take in the events that were stored before it.
+const catchUpWait = 500 * time.Millisecond
 
 // Freshness tells how far the data behind an answer has come.
 type Freshness struct {
@@ -45,12 +48,12 @@ func (m *Meta) add(shard string, f Freshness) {
 		return
 	}
 	m.Shards[shard] = f
-	m.Seq, m.Time, m.Lag, m.Stale = m.Seq+f.Seq, availability.Earlier(m.Time, f.Time), max(m.Lag, f.Lag), m.Stale || f.Stale
+	m.Seq, m.Time, m.Lag, m.Stale = m.Seq+f.Seq, query.Earlier(m.Time, f.Time), max(m.Lag, f.Lag), m.Stale || f.Stale
 	if m.Oldest.IsZero() || !f.Oldest.IsZero() && f.Oldest.Before(m.Oldest) {
 		m.Oldest = f.Oldest
 	}
-	m.trimmed = availability.Later(m.trimmed, f.trimmed)
-	m.Oldest = availability.Later(m.Oldest, m.trimmed)
+	m.trimmed = query.Later(m.trimmed, f.trimmed)
+	m.Oldest = query.Later(m.Oldest, m.trimmed)
 }
 
 // covers sets the sequence of one shard.
@@ -61,19 +64,20 @@ func (m *Meta) covers(shard string, seq uint64) {
 }
 
 func freshness(seq uint64, through, now time.Time) Freshness {
-	if through.IsZero() {
-		return Freshness{Seq: seq, Stale: true}
+	lag := control.Lag{Starting: through.IsZero()}
+	if !lag.Starting {
+		lag.Behind = events.Duration(max(0, now.Sub(through)))
 	}
-	lag := max(0, now.Sub(through))
-	return Freshness{Seq: seq, Time: through, Lag: availability.Millis(lag.Milliseconds()), Stale: lag > control.StaleAfter}
+	return Freshness{Seq: seq, Time: through, Lag: availability.Millis(time.Duration(lag.Behind).Milliseconds()), Stale: lag.Stale() != nil}
 }
 
-// presentOf returns the time now by the broker's clock, if the hub has settled and so knows it.
-func presentOf(settled time.Time, age time.Duration) time.Time {
-	if settled.IsZero() {
-		return time.Now()
+// logTime returns Shard.LogTime, and the time now: by the broker's clock, once the hub knows that.
+func (s Shard) logTime(ctx context.Context) (through, now time.Time) {
+	through, age := s.LogTime(ctx)
+	if through.IsZero() {
+		return through, time.Now()
 	}
-	return settled.Add(age)
+	return through, through.Add(age)
 }
 
 // Status returns how far history has come.
@@ -92,7 +96,7 @@ func (s *Server) Status(ctx context.Context, q Query) (Meta, error) {
 }
 
 func (s *Server) unserved(ctx context.Context) []string {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
 	names, _ := streams.Shards(ctx, s.cfg.Shards[0].JS) // history answers also while NATS is away
 	return slices.DeleteFunc(names, func(name string) bool { return s.relays[name] != nil })
@@ -101,21 +105,21 @@ func (s *Server) unserved(ctx context.Context) []string {
 // measure compares the database's cursor with the status stream. Unlike a feed's progress, that
 // also works on a hub that reads what another writes.
 func (s *Server) measure(ctx context.Context, shard Shard) (Freshness, error) {
-	settled, age := shard.Settled(ctx)
-	brief, cancel := context.WithTimeout(ctx, 2*patience)
+	logTime, now := shard.logTime(ctx)
+	brief, cancel := context.WithTimeout(ctx, 2*catchUpWait)
 	defer cancel()
 	status, streamErr := shard.Status().Open(brief)
 	extent, err := s.cfg.DB.Extent(ctx, shard.Name)
-	for start := time.Now(); err == nil && extent.Cursor.Seq < status.State.LastSeq && time.Since(start) < patience; {
+	for start := time.Now(); err == nil && extent.Cursor.Seq < status.State.LastSeq && time.Since(start) < catchUpWait; {
 		if err = retry.Sleep(ctx, 5*time.Millisecond); err == nil {
 			extent, err = s.cfg.DB.Extent(ctx, shard.Name)
 		}
 	}
 	through := extent.Latest
 	if streamErr == nil {
-		through = availability.Later(through, completeUntil(brief, status, extent.Cursor.Seq, settled))
+		through = query.Later(through, completeUntil(brief, status, extent.Cursor.Seq, logTime))
 	}
-	f := freshness(extent.Cursor.Seq, through, presentOf(settled, age))
+	f := freshness(extent.Cursor.Seq, through, now)
 	if f.Oldest = extent.Oldest; !extent.Whole {
 		f.trimmed = extent.Oldest
 	}
@@ -123,15 +127,15 @@ func (s *Server) measure(ctx context.Context, shard Shard) (Freshness, error) {
 }
 
 // completeUntil returns how long the state after an event stayed true, as far as is known.
-func completeUntil(ctx context.Context, status streams.Handle, seq uint64, settled time.Time) time.Time {
+func completeUntil(ctx context.Context, status streams.Handle, seq uint64, logTime time.Time) time.Time {
 	if seq >= status.State.LastSeq {
-		return settled
+		return logTime
 	}
 	next, err := status.Get(ctx, seq+1)
 	if err != nil {
 		return time.Time{}
 	}
-	return availability.Earlier(settled, frameOf(next).Time)
+	return query.Earlier(logTime, state.Decode(next).Head().Time)
 }
 
 // read calls use with a view of each shard of an answer, in order of name.

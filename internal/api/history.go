@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
@@ -30,7 +31,7 @@ func (s *Server) History(ctx context.Context, q Query) (List, error) {
 	var runs []run
 	err = s.read(ctx, q, func(shard string, v *sqlstore.View) {
 		if list.covers(shard, v.SeqAt(q.To)); q.Cluster == "" || v.Knows(q.Cluster) {
-			runs = append(runs, run{shard, firstChanges(v, q, availability.Later(q.From, list.trimmed), mark.Places[shard])})
+			runs = append(runs, run{shard, firstChanges(v, q, query.Later(q.From, list.trimmed), mark.Places[shard])})
 		}
 	})
 	if err == nil && len(runs) == 0 {
@@ -50,9 +51,7 @@ func (s *Server) History(ctx context.Context, q Query) (List, error) {
 // firstChanges returns one more than a page can hold, if there are that many.
 func firstChanges(v *sqlstore.View, q Query, since time.Time, after int64) (changes []sqlstore.Change) {
 	bytes := 0
-	for change := range v.History(sqlstore.HistoryQuery{
-		Since: since, Until: q.To, Cluster: q.Cluster, Selector: q.Selector, Types: q.Types, NewestFirst: q.NewestFirst, After: after,
-	}) {
+	for change := range v.History(sqlstore.HistoryQuery{Since: since, Until: q.To, Selection: q.Selection, NewestFirst: q.NewestFirst, After: after}) {
 		if changes = append(changes, change); len(changes) > q.Limit || bytes > maxPageBytes {
 			break
 		}
@@ -94,9 +93,9 @@ func (m Meta) window(q Query) availability.Span {
 		span.From = m.Oldest
 	}
 	if !q.To.IsZero() {
-		span.To = availability.Earlier(q.To, m.Time)
+		span.To = query.Earlier(q.To, m.Time)
 	}
-	span.To = availability.Later(span.From, span.To)
+	span.To = query.Later(span.From, span.To)
 	return span
 }
 
@@ -113,7 +112,7 @@ func (s *Server) Report(ctx context.Context, q Query) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	window, report := meta.window(q), availability.Report{By: q.By, Selector: q.Selector}
+	window, report := meta.window(q), availability.Report{By: q.By, Selection: q.Selection}
 	err = s.read(ctx, q, func(_ string, v *sqlstore.View) {
 		for facts := range v.Facts(q.Cluster, window) {
 			report.Add(facts, window)

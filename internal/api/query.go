@@ -18,6 +18,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 
@@ -30,15 +31,11 @@ const (
 
 // Query holds the parameters of a request. Each path takes some of them, and all may be unset.
 type Query struct {
-	Shards   []string
-	Cluster  string
-	Selector labels.Selector
-	// Kind, Namespace and Name narrow objects, services and groups.
-	Kind, Namespace, Name string
-	At                    time.Time
+	Shards []string
+	query.Selection
+	At time.Time
 	// From and To bound a window, or history, where they are spelled since and until.
 	From, To    time.Time
-	Types       []events.EventType
 	NewestFirst bool
 	By          string
 	Limit       int
@@ -165,9 +162,9 @@ func (s *Server) shards(q Query) ([]Shard, error) {
 type bookmark struct {
 	At, From, To time.Time `json:",omitzero"`
 	// Shard and Key are the last item of state, and Places the last change of each shard's history.
-	Shard  string           `json:",omitempty"`
-	Key    sqlstore.Key     `json:",omitzero"`
-	Places map[string]int64 `json:",omitempty"`
+	Shard  string            `json:",omitempty"`
+	Key    sqlstore.Position `json:",omitzero"`
+	Places map[string]int64  `json:",omitempty"`
 }
 
 // resume returns where a page begins, and sets the query's times to those of the first page.

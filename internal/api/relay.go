@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -28,10 +29,9 @@ type frame struct {
 	json string
 }
 
-func frameOf(m streams.Message) frame {
-	e, err := events.DecodeEvent(m.Data)
-	if err != nil || e.Head().Seq != m.Seq || !slices.Contains(events.EventTypes(), e.Head().Type) {
-		return frame{Header: events.Header{Seq: m.Seq}} // not the hub's, so it is passed over
+func frameOf(e events.Event) frame {
+	if !slices.Contains(events.EventTypes(), e.Head().Type) {
+		return frame{Header: events.Header{Seq: e.Head().Seq}} // not the hub's, so it is passed over
 	}
 	data, _ := events.JSON.EncodeEvent(e) // on an error it is empty, and passed over too
 	return frame{*e.Head(), string(data)}
@@ -86,25 +86,17 @@ func (r *relay) run(ctx context.Context) {
 
 // follow returns when it has lost its place, or ctx ends.
 func (r *relay) follow(ctx context.Context, after uint64) {
-	reader := r.shard.Status().ReadAfter(streams.Mark{Seq: after})
-	defer reader.Close()
 	r.update(ctx, func() { r.ring, r.bytes, r.last, r.following = nil, 0, after, true })
-	for ctx.Err() == nil {
-		messages, err := reader.Next(ctx, time.Second)
-		switch {
-		case streams.LostPlace(err):
-			r.update(ctx, func() { r.following, r.breaks = false, r.breaks+1 })
-			return
-		case err != nil:
-			_ = retry.Sleep(ctx, time.Second)
-		case len(messages) > 0:
-			frames := make([]frame, len(messages))
-			for i, m := range messages {
-				frames[i] = frameOf(m)
-			}
+	for batch := range state.Follow(ctx, r.shard, state.Range{After: events.Cursor{Seq: after}, Forever: true, Partial: true}) {
+		frames := make([]frame, len(batch.Events))
+		for i, e := range batch.Events {
+			frames[i] = frameOf(e)
+		}
+		if len(frames) > 0 {
 			r.update(ctx, func() { r.push(frames) })
 		}
 	}
+	r.update(ctx, func() { r.following, r.breaks = false, r.breaks+1 })
 }
 
 // update does nothing for a follower that was stopped, since another may have taken its place.
@@ -156,7 +148,7 @@ func (r *relay) fetch(ctx context.Context, after, last uint64) (frames []frame, 
 	for seq, bytes := after+1, 0; err == nil && seq <= last && bytes < 1<<20; seq++ {
 		var m streams.Message
 		if m, err = status.Get(ctx, seq); err == nil {
-			frames, bytes = append(frames, frameOf(m)), bytes+len(m.Data)
+			frames, bytes = append(frames, frameOf(state.Decode(m))), bytes+len(m.Data)
 		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
 			err = fmt.Errorf("event %d is missing: %w", seq, streams.ErrHole)
 		}

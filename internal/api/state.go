@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // List is a page of events.
@@ -47,23 +47,23 @@ func (s *Server) State(ctx context.Context, kind events.EventType, q Query) (Lis
 		return list, err
 	}
 	if !q.At.IsZero() {
-		list.At = availability.Earlier(q.At, list.Time)
+		list.At = query.Earlier(q.At, list.Time)
 	}
 	err = s.read(ctx, q, func(shard string, v *sqlstore.View) {
 		if list.covers(shard, v.SeqAt(q.At)); shard < mark.Shard || list.Continue != "" {
 			return
 		}
-		query := sqlstore.StateQuery{Type: kind, At: q.At, Cluster: q.Cluster, Selector: q.Selector, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name}
+		asked := sqlstore.StateQuery{Type: kind, At: q.At, Selection: q.Selection}
 		if shard == mark.Shard {
-			query.After = mark.Key
+			asked.After = mark.Key
 		}
-		for item := range v.State(query) {
+		for item := range v.State(asked) {
 			if list.full(q.Limit) {
 				list.Continue = mark.token()
 				return
 			}
 			list.add(shard, item.Event)
-			mark.Shard, mark.Key = shard, item.Key
+			mark.Shard, mark.Key = shard, item.Position
 		}
 	})
 	return list, err
@@ -79,22 +79,6 @@ func (s *Server) statusAt(ctx context.Context, q Query) (Meta, error) {
 		return meta, failf(http.StatusGone, "the hub has no history yet")
 	}
 	return meta, refuseBefore(q.At, meta.Oldest)
-}
-
-// Survey visits every cluster as it was at q.At, without its event. It is quick enough to sum up a
-// large fleet. Visit must not call the server.
-func (s *Server) Survey(ctx context.Context, q Query, visit func(shard string, cluster sqlstore.Item)) (Meta, error) {
-	meta, err := s.statusAt(ctx, q)
-	if err != nil {
-		return meta, err
-	}
-	err = s.read(ctx, q, func(shard string, v *sqlstore.View) {
-		meta.covers(shard, v.SeqAt(q.At))
-		for item := range v.State(sqlstore.StateQuery{Type: events.TypeHealth, At: q.At, Selector: q.Selector, Brief: true}) {
-			visit(shard, item)
-		}
-	})
-	return meta, err
 }
 
 // Cluster is the health of one cluster.

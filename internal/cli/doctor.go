@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var q query
+	var q request
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the NATS server, replicas, room, lag and clocks, and say how to mend each",

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -37,7 +38,7 @@ the settings in force, when the cluster was last heard, and what happens next an
 			if err != nil {
 				return err
 			}
-			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Cluster: cluster})
+			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Selection: query.Selection{Cluster: cluster}})
 			if err != nil {
 				return err
 			}

@@ -9,19 +9,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
-// query is what the get command was asked.
-type query struct {
-	kind      kind
-	name      string
-	selector  labels.Selector
-	notReady  bool
-	address   netip.Addr
+// request is what the get command was asked.
+type request struct {
+	kind kind
+	name string
+	query.Selection
 	by        string
 	at        time.Time
 	watch     bool
@@ -30,7 +27,7 @@ type query struct {
 }
 
 func (a *app) getCommand() *cobra.Command {
-	var q query
+	var q request
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
 		Short: "Show clusters, objects, endpoints, capacity, specs, groups, policies or maintenance",
@@ -50,11 +47,11 @@ NAME is that of a group, policy or window for those kinds, and of a cluster for 
 		},
 	}
 	flags := cmd.Flags()
-	addSelector(cmd, &q.selector)
-	flags.BoolVar(&q.notReady, "not-ready", false, "only clusters whose Ready is not True, or objects whose verdict is not")
+	addSelector(cmd, &q.Selector)
+	flags.BoolVar(&q.NotReady, "not-ready", false, "only clusters whose Ready is not True, or objects that count against their cluster")
 	flags.StringVar(&q.by, "by", "", "count clusters for each value of `LABEL`")
 	flags.BoolVarP(&q.watch, "watch", "w", false, "go on, and print each change")
-	flags.Var(parsedFlag[netip.Addr]{&q.address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
+	flags.Var(parsedFlag[netip.Addr]{&q.Address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
 	flags.Var(timeFlag(&q.at), "at", "show the state at this time, such as 2h (ago), a date or RFC 3339")
 	exclude(cmd, "watch", "by", "at")
 	addAllShards(cmd, &q.allShards)
@@ -63,7 +60,7 @@ NAME is that of a group, policy or window for those kinds, and of a cluster for 
 }
 
 // complete takes in the arguments, and refuses flags that the kind has no use for.
-func (q *query) complete(cmd *cobra.Command, args []string) error {
+func (q *request) complete(cmd *cobra.Command, args []string) (err error) {
 	var known bool
 	if q.kind, known = findKind(args[0]); !known {
 		return misusef("%q is no kind; there are %s", args[0], strings.Join(kindNames(), ", "))
@@ -71,8 +68,14 @@ func (q *query) complete(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {
 		q.name = args[1]
 	}
-	if _, err := clusterArg(args[1:]); err != nil && q.kind.named == "cluster" {
+	if q.kind.named != "cluster" {
+		q.Name = q.name
+	} else if q.Cluster, err = clusterArg(args[1:]); err != nil {
 		return err
+	}
+	q.Types = []events.EventType{q.kind.event}
+	if q.kind.event == events.TypeObject { // objects have a verdict of their own
+		q.AtFault, q.NotReady = q.NotReady, false
 	}
 	for _, flag := range []string{"selector", "not-ready", "by", "address", "watch"} {
 		if cmd.Flags().Changed(flag) && !slices.Contains(q.kind.flags, flag) {
@@ -85,126 +88,51 @@ func (q *query) complete(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) get(ctx context.Context, q query) error {
+func (a *app) get(ctx context.Context, q request) error {
 	if !q.at.IsZero() {
-		return a.getAt(ctx, q)
+		return a.list(ctx, q, pastState{a})
 	}
 	clients, err := a.clients(ctx, q.allShards)
+	switch {
+	case err != nil:
+		return err
+	case q.kind.settings != nil:
+		return q.kind.settings(ctx, a, q, clients)
+	case q.watch:
+		return a.watchState(ctx, q, clients)
+	}
+	return a.list(ctx, q, currentState{a, clients})
+}
+
+// list prints what the request selects from a source.
+func (a *app) list(ctx context.Context, q request, from stateSource) error {
+	shards, err := from.read(ctx, q)
 	if err != nil {
 		return err
 	}
-	if q.kind.settings != nil {
-		return q.kind.settings(ctx, a, q, clients)
-	}
-	if q.watch {
-		return a.watchState(ctx, q, clients)
-	}
-	var found listing
-	for _, c := range clients {
-		stale := staleness(ctx, c)
-		state, err := q.current(ctx, c)
-		if err != nil {
-			return err
+	var found list[item[events.Event]]
+	named := q.name == ""
+	for _, s := range shards {
+		found.count(s.name, s.seq)
+		named = named || slices.ContainsFunc(s.events, func(e events.Event) bool { return query.KeyOf(e).Owner() == q.name })
+		for _, e := range q.Items(s.events) {
+			found.Items = append(found.Items, item[events.Event]{s.name, e})
 		}
-		a.warnStale(c, stale)
-		found.add(q, shardAmong(clients, c), state.Cursor.Seq, state.Events)
+		q.at = s.at
 	}
-	return a.printListing(q, found)
-}
-
-// current reads the kind's events, with the health events that say which clusters match.
-func (q query) current(ctx context.Context, c *client.Client) (events.Batch, error) {
-	if q.kind.event == events.TypeGroup {
-		return c.State(ctx, "", events.TypeGroup)
-	}
-	if q.name == "" && q.selector.Empty() && !q.notReadyClusters() {
-		return c.State(ctx, "", q.kind.event)
-	}
-	return c.State(ctx, q.name, q.kind.event, events.TypeHealth)
-}
-
-// listing gathers the answer to a query, shard by shard.
-type listing struct {
-	list[item[events.Event]]
-	// named says that the cluster or group which the query names exists.
-	named bool
-}
-
-// add takes the state of one shard, which holds health events too if the query picks clusters.
-func (l *listing) add(q query, shard string, seq uint64, state []events.Event) {
-	l.count(shard, seq)
-	picked := map[string]bool{}
-	for _, e := range state {
-		l.named = l.named || nameOf(e) == q.name
-		if health, ok := e.(*events.HealthEvent); ok {
-			picked[health.Cluster] = q.picks(health)
-		}
-	}
-	for _, e := range state {
-		if pick, judged := picked[e.Head().Cluster]; (pick || !judged) && q.shows(e) && !q.hides(e) {
-			l.Items = append(l.Items, item[events.Event]{shard, e})
-		}
-	}
-}
-
-// notReadyClusters reports whether --not-ready picks clusters. Objects have a verdict of their own.
-func (q query) notReadyClusters() bool { return q.notReady && q.kind.event != events.TypeObject }
-
-func (q query) picks(cluster *events.HealthEvent) bool {
-	return q.selector.Matches(labels.Set(cluster.Labels)) && (!q.notReadyClusters() || cluster.Condition(events.ConditionReady).Status != events.True)
-}
-
-func (q query) shows(e events.Event) bool {
-	if e.Head().Type != q.kind.event || q.name != "" && nameOf(e) != q.name {
-		return false
-	}
-	if service, ok := e.(*events.EndpointsEvent); ok && q.address.IsValid() {
-		return slices.ContainsFunc(service.Added, q.hasAddress)
-	}
-	return true
-}
-
-// hides reports whether e is a ready object that --not-ready leaves out.
-func (q query) hides(e events.Event) bool {
-	object, ok := e.(*events.ObjectEvent)
-	return ok && q.notReady && (object.Deleted || object.Status == events.True)
-}
-
-func (q query) hasAddress(e events.Endpoint) bool {
-	return slices.Contains(e.Addresses, q.address.Unmap().String())
-}
-
-func nameOf(e events.Event) string {
-	if group, ok := e.(*events.GroupEvent); ok {
-		return group.Group
-	}
-	return e.Head().Cluster
-}
-
-func (a *app) printListing(q query, l listing) error {
-	if q.name != "" && !l.named {
+	slices.SortStableFunc(found.Items, func(a, b item[events.Event]) int { return query.Compare(a.Value, b.Value) })
+	switch {
+	case !named:
 		return a.notFound(q)
+	case q.by != "":
+		return a.printCounts(q, found)
 	}
-	slices.SortStableFunc(l.Items, func(a, b item[events.Event]) int { return strings.Compare(sortKey(a.Value), sortKey(b.Value)) })
-	if q.by != "" {
-		return a.printCounts(q, l)
-	}
-	return printList(a, q, l.list, q.kind.headings, func(e events.Event) []string { return q.kind.row(q, e) })
+	return printList(a, q, found, q.kind.headings, func(e events.Event) []string { return q.kind.row(q, e) })
 }
 
-func (a *app) notFound(q query) error {
+func (a *app) notFound(q request) error {
 	if q.allShards {
 		return fmt.Errorf("%s %q not found", q.kind.named, q.name)
 	}
 	return fmt.Errorf("%s %q not found in shard %s", q.kind.named, q.name, strings.Join(a.shards, " or "))
-}
-
-func sortKey(e events.Event) string {
-	switch e := e.(type) {
-	case *events.ObjectEvent:
-		return strings.Join([]string{e.Cluster, e.Kind, e.Namespace, e.Name, e.Group}, " ")
-	case *events.EndpointsEvent:
-		return strings.Join([]string{e.Cluster, e.Namespace, e.Service}, " ")
-	}
-	return nameOf(e)
 }

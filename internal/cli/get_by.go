@@ -17,7 +17,7 @@ type labelCount struct {
 	Counts   events.GroupCounts `json:"counts"`
 }
 
-func (a *app) printCounts(q query, clusters listing) error {
+func (a *app) printCounts(q request, clusters list[item[events.Event]]) error {
 	byValue := map[string]labelCount{}
 	for _, i := range clusters.Items {
 		health := i.Value.(*events.HealthEvent)

@@ -22,18 +22,18 @@ type kind struct {
 
 	event    events.EventType
 	headings string
-	row      func(query, events.Event) []string
+	row      func(request, events.Event) []string
 
-	settings func(context.Context, *app, query, []*client.Client) error
+	settings func(context.Context, *app, request, []*client.Client) error
 }
 
 func kinds() []kind {
 	ofClusters := func(more ...string) []string { return append(more, "selector", "not-ready") }
 	return []kind{
 		{plural: "clusters", singular: "cluster", named: "cluster", flags: ofClusters("by", "watch"), event: events.TypeHealth,
-			headings: "NAME READY HEALTHY REASON SINCE VERSION | LABELS MESSAGE", row: rowOf(clusterRow)},
+			headings: "NAME READY HEALTHY REASON SINCE VERSION | LABELS MESSAGE AGENT", row: rowOf(clusterRow)},
 		{plural: "objects", singular: "object", named: "cluster", flags: ofClusters("watch"), event: events.TypeObject,
-			headings: "CLUSTER KIND NAMESPACE NAME READY REASON REVISION | MESSAGE", row: rowOf(objectRow)},
+			headings: "CLUSTER KIND NAMESPACE NAME READY REASON REVISION | MESSAGE ATTEMPTED", row: rowOf(objectRow)},
 		{plural: "endpoints", singular: "endpoint", named: "cluster", flags: ofClusters("address"), event: events.TypeEndpoints,
 			headings: "CLUSTER NAMESPACE SERVICE READY TERMINATING ADDRESSES", row: rowOf(serviceRow)},
 		{plural: "capacity", singular: "capacity", named: "cluster", flags: ofClusters("watch"), event: events.TypeCapacity,
@@ -63,31 +63,31 @@ func kindNames() (names []string) {
 	return names
 }
 
-func rowOf[E events.Event](row func(query, E) []string) func(query, events.Event) []string {
-	return func(q query, e events.Event) []string { return row(q, e.(E)) }
+func rowOf[E events.Event](row func(request, E) []string) func(request, events.Event) []string {
+	return func(q request, e events.Event) []string { return row(q, e.(E)) }
 }
 
-func clusterRow(q query, e *events.HealthEvent) []string {
+func clusterRow(q request, e *events.HealthEvent) []string {
 	healthy := e.Condition(events.ConditionHealthy)
 	reason := healthy.Reason
 	if e.Condition(events.ConditionMaintenance).Status == events.True {
 		reason += "," + events.ReasonInMaintenance
 	}
 	return []string{e.Cluster, string(e.Condition(events.ConditionReady).Status), string(healthy.Status), reason,
-		q.age(healthy.LastTransitionTime), e.Version, labels.Set(e.Labels).String(), healthy.Message}
+		q.age(healthy.LastTransitionTime), e.Version, labels.Set(e.Labels).String(), healthy.Message, e.Agent}
 }
 
-func objectRow(_ query, e *events.ObjectEvent) []string {
-	return []string{e.Cluster, e.Kind, e.Namespace, e.Name, string(e.Status), e.Reason, e.Revision, e.Message}
+func objectRow(_ request, e *events.ObjectEvent) []string {
+	return []string{e.Cluster, e.Kind, e.Namespace, e.Name, string(e.Status), e.Reason, e.Revision, e.Message, e.AttemptedRevision}
 }
 
-func serviceRow(q query, e *events.EndpointsEvent) []string {
+func serviceRow(q request, e *events.EndpointsEvent) []string {
 	const shown = 3
 	var addresses []string
 	for _, endpoint := range e.Added {
-		if !q.address.IsValid() {
+		if !q.Address.IsValid() {
 			addresses = append(addresses, endpoint.Addresses...)
-		} else if q.hasAddress(endpoint) {
+		} else if q.HasAddress(endpoint) {
 			addresses = append(addresses, describeEndpoint(endpoint))
 		}
 	}
@@ -108,7 +108,7 @@ func describeEndpoint(e events.Endpoint) string {
 	return text
 }
 
-func capacityRow(_ query, e *events.CapacityEvent) []string {
+func capacityRow(_ request, e *events.CapacityEvent) []string {
 	var grades []string
 	for _, g := range slices.DeleteFunc(slices.Clone(e.Grades), func(g events.GradeCount) bool { return g.Count == 0 }) {
 		grades = append(grades, fmt.Sprintf("%d:%d", g.Grade, g.Count))
@@ -125,7 +125,7 @@ func gibibytes(q events.Quantity) string {
 	return fmt.Sprintf("%.1fGi", amount.AsApproximateFloat64()/(1<<30))
 }
 
-func specRow(_ query, e *events.SpecEvent) []string {
+func specRow(_ request, e *events.SpecEvent) []string {
 	var taints []string
 	for _, t := range e.Spec.Taints {
 		taints = append(taints, t.Key+":"+t.Effect)
@@ -133,7 +133,7 @@ func specRow(_ query, e *events.SpecEvent) []string {
 	return []string{e.Cluster, fmt.Sprint(e.Generation), e.Spec.Provider, e.Spec.Region, strings.Join(e.Spec.Zones, ","), strings.Join(taints, ",")}
 }
 
-func groupRow(_ query, e *events.GroupEvent) []string {
+func groupRow(_ request, e *events.GroupEvent) []string {
 	return slices.Concat([]string{e.Group}, countCells(e.Clusters, e.Counts),
 		[]string{string(e.Condition(events.ConditionDisrupted).Status), orAll(e.Selector), e.Condition(events.ConditionHealthy).Message})
 }

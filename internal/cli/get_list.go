@@ -42,7 +42,7 @@ func (i item[T]) MarshalJSON() ([]byte, error) {
 }
 
 // printList prints JSON or a table. Headings after a "|" show only in a wide table.
-func printList[T any](a *app, q query, l list[item[T]], headings string, row func(T) []string) error {
+func printList[T any](a *app, q request, l list[item[T]], headings string, row func(T) []string) error {
 	if q.output == formatJSON {
 		l.Items = append([]item[T]{}, l.Items...)
 		return printJSON(a.stdout, l)
@@ -65,7 +65,7 @@ func printList[T any](a *app, q query, l list[item[T]], headings string, row fun
 	return t.Flush()
 }
 
-func columnsOf(q query, headings string) []string {
+func columnsOf(q request, headings string) []string {
 	narrow, wide, _ := strings.Cut(headings, "|")
 	if q.output == formatWide {
 		return strings.Fields(narrow + wide)

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/control"
 )
 
-func getPolicies(ctx context.Context, a *app, q query, clients []*client.Client) error {
+func getPolicies(ctx context.Context, a *app, q request, clients []*client.Client) error {
 	duration := func(d *events.Duration) string {
 		if d == nil {
 			return ""
@@ -27,7 +27,7 @@ func getPolicies(ctx context.Context, a *app, q query, clients []*client.Client)
 	})
 }
 
-func getWindows(ctx context.Context, a *app, q query, clients []*client.Client) error {
+func getWindows(ctx context.Context, a *app, q request, clients []*client.Client) error {
 	return getSettings(ctx, a, q, clients, control.GetWindows, "NAME STATE CLUSTER SELECTOR START END REASON", func(w events.Maintenance) []string {
 		state, selector, start, end := "Open", "", "", ""
 		if w.Selector != nil {
@@ -51,7 +51,7 @@ func getWindows(ctx context.Context, a *app, q query, clients []*client.Client) 
 func orAll(selector string) string { return cmp.Or(strings.TrimSpace(selector), "<all>") }
 
 // getSettings asks each shard's hub, since settings give no events. A row begins with the name.
-func getSettings[T any](ctx context.Context, a *app, q query, clients []*client.Client, call control.Call[control.None, []T], headings string, row func(T) []string) error {
+func getSettings[T any](ctx context.Context, a *app, q request, clients []*client.Client, call control.Call[control.None, []T], headings string, row func(T) []string) error {
 	var found list[item[T]]
 	for _, c := range clients {
 		status, err := ask(ctx, c, control.GetStatus, control.None{})

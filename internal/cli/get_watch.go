@@ -6,67 +6,34 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // stateWatcher prints a row for everything that matches a query, and another whenever it changes.
 type stateWatcher struct {
-	q query
-	// picked holds the clusters and objects that match, by shard and name.
-	picked map[string]bool
+	q request
 	// widths only grow, so that later rows line up with earlier ones.
 	widths []int
 }
 
-func (a *app) watchState(ctx context.Context, q query, clients []*client.Client) error {
-	w := &stateWatcher{q: q, picked: map[string]bool{}}
+func (a *app) watchState(ctx context.Context, q request, clients []*client.Client) error {
+	w, watches := &stateWatcher{q: q}, map[string]*query.Watch{}
+	for _, c := range clients {
+		watches[shardAmong(clients, c)] = query.NewWatch(q.Selection)
+	}
 	out := newEventPrinter(a.stdout, q.output)
 	return a.follow(ctx, clients, client.Initial(), true, func(shard string, batch events.Batch) error {
-		shown := w.filter(shard, batch)
-		if q.output != formatJSON {
-			w.printRows(out, shard, shown)
-			return out.Flush()
+		shown := watches[shard].Filter(batch)
+		if q.output == formatJSON {
+			return out.printAll(shard, shown)
 		}
-		for _, e := range shown {
-			if err := out.print(shard, e); err != nil {
-				return err
-			}
-		}
+		w.printRows(out, shard, shown)
 		return out.Flush()
 	})
-}
-
-// filter also keeps the event by which a cluster or an object stops matching, so that its last row is true.
-func (w *stateWatcher) filter(shard string, batch events.Batch) (shown []events.Event) {
-	if batch.Reset {
-		// Health first, since it says which clusters match.
-		batch.Events = slices.Clone(batch.Events)
-		order := func(e events.Event) string { return fmt.Sprint(e.Head().Type != events.TypeHealth, sortKey(e)) }
-		slices.SortFunc(batch.Events, func(a, b events.Event) int { return strings.Compare(order(a), order(b)) })
-	}
-	for _, e := range batch.Events {
-		key := shard + " " + e.Head().Cluster
-		matches := w.picked[key] || e.Head().Cluster == ""
-		if health, ok := e.(*events.HealthEvent); ok {
-			w.picked[key] = !health.Deleted && w.q.picks(health)
-			matches = matches || w.picked[key]
-		}
-		if _, ok := e.(*events.ObjectEvent); ok && w.q.notReady {
-			key, failing := shard+" "+sortKey(e), !w.q.hides(e)
-			matches = matches && (failing || w.picked[key])
-			if delete(w.picked, key); failing {
-				w.picked[key] = true
-			}
-		}
-		if matches && w.q.shows(e) {
-			shown = append(shown, e)
-		}
-	}
-	return shown
 }
 
 func (w *stateWatcher) printRows(out io.Writer, shard string, shown []events.Event) {
@@ -77,7 +44,7 @@ func (w *stateWatcher) printRows(out io.Writer, shard string, shown []events.Eve
 	}
 	for _, e := range shown {
 		row := w.q.kind.row(w.q, e)[:len(columns)]
-		if isDeleted(e) {
+		if query.Deleted(e) {
 			row = []string{row[0], detail(e)}
 		}
 		row[0] = path.Join(shard, row[0])
@@ -96,16 +63,4 @@ func (w *stateWatcher) printRows(out io.Writer, shard string, shown []events.Eve
 		}
 		fmt.Fprintln(out, strings.TrimRight(line.String(), " "))
 	}
-}
-
-func isDeleted(e events.Event) bool {
-	switch e := e.(type) {
-	case *events.HealthEvent:
-		return e.Deleted
-	case *events.ObjectEvent:
-		return e.Deleted
-	case *events.GroupEvent:
-		return e.Deleted
-	}
-	return false
 }

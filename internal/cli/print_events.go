@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // eventPrinter writes events one a line, as they come. Flush it whenever no more are at hand.
@@ -38,12 +39,19 @@ func (p *eventPrinter) print(shard string, e events.Event) error {
 		fmt.Fprintf(p, columns, "TIME", "SEQ", "NAME", "TYPE", "DETAIL")
 	}
 	h := e.Head()
-	name := cmp.Or(h.Cluster, "-")
-	if group, ok := e.(*events.GroupEvent); ok {
-		name = group.Group
-	}
+	name := cmp.Or(query.KeyOf(e).Owner(), "-")
 	_, err := fmt.Fprintf(p, columns, stamp(h.Time), fmt.Sprint(h.Seq), printable(path.Join(shard, name)), printable(string(h.Type)), printable(detail(e)))
 	return err
+}
+
+// printAll prints events, and flushes.
+func (p *eventPrinter) printAll(shard string, list []events.Event) error {
+	for _, e := range list {
+		if err := p.print(shard, e); err != nil {
+			return err
+		}
+	}
+	return p.Flush()
 }
 
 // detail words an event for people.
@@ -54,7 +62,7 @@ func detail(e events.Event) string {
 	case *events.SpecEvent:
 		return fmt.Sprintf("generation %d", e.Generation)
 	case *events.ObjectEvent:
-		return objectName(e) + " " + unlessDeleted(e.Deleted, verdict(e.Status, e.Reason, e.Message))
+		return query.KeyOf(e).Path() + " " + unlessDeleted(e.Deleted, verdict(e.Status, e.Reason, e.Message))
 	case *events.EndpointsEvent:
 		return e.Namespace + "/" + e.Service + " " + unlessDeleted(e.Deleted,
 			fmt.Sprintf("+%d ~%d -%d, %d of %d ready", len(e.Added), len(e.Updated), len(e.Removed), e.Backends.Ready, e.Backends.Total))
@@ -113,8 +121,4 @@ func groupDetail(e *events.GroupEvent) string {
 
 func verdict(status events.Status, reason, message string) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", status, reason, message), ": ")
-}
-
-func objectName(e *events.ObjectEvent) string {
-	return strings.Replace(e.Kind+"/"+e.Namespace+"/"+e.Name, "//", "/", 1)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/query/whatif"
 	"github.com/fleetstream/fleetstream/internal/store/replay"
@@ -66,9 +67,9 @@ func (c *comparison) take(item input.Item) {
 func (r *replayer) printDiff() error {
 	c := r.comparison
 	c.before.Take(c.fold.AdvanceTo(r.until))
-	window := availability.Span{From: availability.Later(c.start, r.since), To: r.until}
+	window := availability.Span{From: query.Later(c.start, r.since), To: r.until}
 	if r.until.IsZero() {
-		window.To = availability.Later(window.From, c.fold.Position().Time)
+		window.To = query.Later(window.From, c.fold.Position().Time)
 	}
 	diff := whatif.Compare(&c.before, &c.after, window)
 	if len(diff.Clusters) == 0 && len(r.options.Policies) > 0 {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -120,13 +121,13 @@ func (r *reporter) fromFiles(ctx context.Context) (report, error) {
 			window.From = fold.Position().Time
 		}
 	}
-	record(fold.AdvanceTo(availability.Earlier(q.To, time.Now())))
+	record(fold.AdvanceTo(query.Earlier(q.To, time.Now())))
 	if end := fold.Position().Time; q.To.IsZero() || end.Before(q.To.Truncate(time.Millisecond)) {
 		window.To = end
 	}
 	r.noteBeyond(q.From, fold.Position().Time)
-	window.To = availability.Later(window.From, window.To)
-	rows := availability.Report{By: q.By, Selector: q.Selector}
+	window.To = query.Later(window.From, window.To)
+	rows := availability.Report{By: q.By, Selection: q.Selection}
 	recorder.AddTo(&rows, window)
 	return report{window, rows.Rows()}, nil
 }

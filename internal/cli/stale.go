@@ -31,9 +31,9 @@ func (a *app) warnStale(c *client.Client, why error) {
 	}
 }
 
-// keepVigil says when a shard's status goes stale and when it is fresh again, until ctx ends. To a
+// watchStaleness says when a shard's status goes stale and when it is fresh again, until ctx ends. To a
 // subscriber, a hub that is gone would otherwise look like a quiet fleet.
-func (a *app) keepVigil(ctx context.Context, c *client.Client) {
+func (a *app) watchStaleness(ctx context.Context, c *client.Client) {
 	for warned := false; ; {
 		switch why := staleness(ctx, c); {
 		case ctx.Err() != nil:

@@ -87,7 +87,7 @@ func (w *waiter) run(ctx context.Context) (err error) {
 		return err
 	}
 	for _, c := range w.clients {
-		state, err := c.State(ctx, w.gate.Cluster, w.gate.Types()...)
+		state, err := c.State(ctx, w.gate.Cluster, w.gate.Needs()...)
 		if err != nil {
 			return err
 		}

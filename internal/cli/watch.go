@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -39,17 +40,9 @@ func (a *app) watchCommand() *cobra.Command {
 			} else if initial {
 				start = client.Initial()
 			}
-			out := newEventPrinter(a.stdout, output)
+			out, selection := newEventPrinter(a.stdout, output), query.Selection{Cluster: cluster, Types: types}
 			return a.follow(cmd.Context(), clients, start, !noFollow, func(shard string, batch events.Batch) error {
-				for _, e := range batch.Events {
-					if h := e.Head(); cluster != "" && h.Cluster != cluster || len(types) > 0 && !slices.Contains(types, h.Type) {
-						continue
-					}
-					if err := out.print(shard, e); err != nil {
-						return err
-					}
-				}
-				return out.Flush()
+				return out.printAll(shard, slices.DeleteFunc(batch.Events, func(e events.Event) bool { return !selection.Keeps(e) }))
 			})
 		},
 	}
@@ -72,7 +65,7 @@ func (a *app) follow(ctx context.Context, clients []*client.Client, start client
 		batches := c.Read(taskCtx, start)
 		if forever {
 			batches = c.Watch(taskCtx, start)
-			tasks.Go(func() error { a.keepVigil(taskCtx, c); return nil })
+			tasks.Go(func() error { a.watchStaleness(taskCtx, c); return nil })
 		}
 		tasks.Go(func() error {
 			for batch, err := range batches {

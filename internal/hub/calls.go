@@ -96,8 +96,8 @@ func (s *shard) relabel(ctx context.Context, request control.RelabelRequest) (no
 
 func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]string, error) {
 	var stored, names []string
-	var chosen []*feed
-	for _, f := range s.feeds {
+	var chosen []*projection
+	for _, f := range s.projections {
 		if !f.stored {
 			continue
 		}
@@ -122,7 +122,7 @@ func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]
 	return names, nil
 }
 
-func (f *feed) refuseLoss(ctx context.Context, force bool) error {
+func (f *projection) refuseLoss(ctx context.Context, force bool) error {
 	if f.loss == nil || force {
 		return nil
 	}

@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/projections"
 )
@@ -19,7 +19,6 @@ import (
 const (
 	// historyFile is the SQLite database in the data folder.
 	historyFile = "history.db"
-	historyFeed = "sql"
 	historyPace = 100 * time.Millisecond
 )
 
@@ -42,15 +41,15 @@ func (h *Hub) openHistory() (err error) {
 	}
 	cfg := api.Config{DB: h.db, Log: h.cfg.Log}
 	for _, s := range h.shards {
-		s.addFeed(feed{name: historyFeed, shared: h.db.Shared(), stored: true, loss: s.historyLoss},
+		history := s.addProjection(projection{name: "sql", shared: h.db.Shared(), stored: true, loss: s.historyLoss},
 			projections.Config{Projection: h.db.Projection(s.Name), Pace: historyPace})
-		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, Settled: s.settled, Inspect: s.engine.Inspect})
+		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, LogTime: s.logTime, Fleet: s.live.Fleet, Stale: s.liveStale, HistoryStale: func() error { return s.stale(history) }, Inspect: s.engine.Inspect})
 	}
 	h.api = api.New(cfg)
 	return nil
 }
 
-func (s *shard) settled(ctx context.Context) (time.Time, time.Duration) {
+func (s *shard) logTime(ctx context.Context) (time.Time, time.Duration) {
 	s.settle(ctx)
 	p := s.engine.Progress()
 	return p.Settled, p.Age()
@@ -65,7 +64,7 @@ func (h *Hub) trimHistory(ctx context.Context) error {
 				continue
 			}
 			// One clock that runs ahead is not enough to delete history.
-			horizon := availability.Earlier(p.Settled, time.Now()).Add(-h.cfg.SQLAge)
+			horizon := query.Earlier(p.Settled, time.Now()).Add(-h.cfg.SQLAge)
 			if err := h.db.Trim(ctx, s.Name, horizon); err != nil && ctx.Err() == nil {
 				s.log.Warn().Err(err).Msg("history is kept longer than --sql-retention")
 			}
@@ -109,11 +108,7 @@ func trimmedUntil(ctx context.Context, status streams.Handle) (time.Time, error)
 	if err != nil {
 		return time.Time{}, err
 	}
-	first, err := events.DecodeEvent(m.Data)
-	if err != nil {
-		return time.Time{}, err
-	}
-	return first.Head().Time, nil
+	return state.Decode(m).Head().Time, nil
 }
 
 // copyHistory puts a consistent copy of the SQLite file in dir. PostgreSQL has backups of its own.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/web"
 )
 
 func (h *Hub) routes() http.Handler {
@@ -24,7 +25,7 @@ func (h *Hub) routes() http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("/v1/", h.api)
-	mux.Handle("/", h.pages())
+	mux.Handle("/", web.New(h.api, h.cfg.Log))
 	if h.cfg.Profile {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -18,6 +18,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/projections/metrics"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/projections"
 )
 
 // Observe sets up metrics and alerts.
@@ -58,8 +59,10 @@ func (o Observe) parse() (alertmanagers []*url.URL, external string, err error) 
 
 // observe adds the projection that metrics, alerts and the web page read, and the senders of alerts.
 func (h *Hub) observe(s *shard) {
-	s.live = live.New()
-	s.liveFeed = s.addFeed(feed{name: "live"}, s.live.FeedConfig())
+	s.live = live.New(s.Name)
+	s.liveFeed = s.addProjection(projection{name: "live"}, projections.Config{
+		Projection: s.live, SkipHistory: true, Pace: 50 * time.Millisecond, Types: []events.EventType{events.TypeHealth, events.TypeGroup},
+	})
 	alertmanagers, external, _ := h.cfg.Observe.parse() // Validate has passed
 	for _, to := range alertmanagers {
 		s.senders = append(s.senders, alerts.NewSender(alerts.Config{
@@ -69,10 +72,7 @@ func (h *Hub) observe(s *shard) {
 }
 
 // liveStale returns an error unless the live projection is up with the present.
-func (s *shard) liveStale() error {
-	at := s.liveFeed.Progress()
-	return cmp.Or(s.status().Fold.Stale(), lag(s.liveFeed.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err).Stale())
-}
+func (s *shard) liveStale() error { return cmp.Or(s.status().Fold.Stale(), s.stale(s.liveFeed)) }
 
 func (h *Hub) metricsHandler() http.Handler {
 	return metrics.Handler(func() (list []metrics.Shard) {

@@ -26,18 +26,18 @@ import (
 // shard is all that a hub runs for one shard.
 type shard struct {
 	streams.Shard
-	hub      *Hub
-	client   *client.Client
-	engine   *engine.Engine
-	feeds    []*feed
-	live     *live.Projection
-	liveFeed *feed
-	senders  []*alerts.Sender
-	log      zerolog.Logger
+	hub         *Hub
+	client      *client.Client
+	engine      *engine.Engine
+	projections []*projection
+	live        *live.Projection
+	liveFeed    *projection
+	senders     []*alerts.Sender
+	log         zerolog.Logger
 }
 
-// feed is one of the hub's projections.
-type feed struct {
+// projection is one that the hub feeds.
+type projection struct {
 	*projections.Feed
 	name string
 	// shared is a projection that all hubs have in common, so that only the writer feeds it.
@@ -55,19 +55,19 @@ func (h *Hub) newShard(name string) *shard {
 		Shard: s.Shard, Settings: h.cfg.Streams, LogAge: h.cfg.LogAge, StatusAge: h.cfg.StatusAge,
 		Rules: h.cfg.Rules, Lead: s.lead, Log: s.log,
 	})
-	s.addFeed(feed{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), Pace: 250 * time.Millisecond})
+	s.addProjection(projection{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), Pace: 250 * time.Millisecond})
 	h.observe(s)
 	return s
 }
 
-// addFeed must be called before the shard runs.
-func (s *shard) addFeed(f feed, cfg projections.Config) *feed {
+// addProjection must be called before the shard runs.
+func (s *shard) addProjection(f projection, cfg projections.Config) *projection {
 	cfg.Client, cfg.Log = s.client, s.log.With().Str("projection", f.name).Logger()
 	if f.stored {
-		cfg.Projection = yielding{cfg.Projection, s.engine}
+		cfg.Projection = throttled{cfg.Projection, s.engine}
 	}
 	f.Feed = projections.NewFeed(cfg)
-	s.feeds = append(s.feeds, &f)
+	s.projections = append(s.projections, &f)
 	return &f
 }
 
@@ -89,7 +89,7 @@ func (s *shard) run(ctx context.Context) error {
 
 func (s *shard) runFeeds(ctx context.Context, shared bool) {
 	var running sync.WaitGroup
-	for _, f := range s.feeds {
+	for _, f := range s.projections {
 		if f.shared == shared {
 			running.Go(func() { _ = f.Run(ctx) }) // it logs its own errors
 		}
@@ -109,7 +109,7 @@ func (s *shard) lead(ctx context.Context) {
 		s.log.Warn().Err(err).Msg("cannot tell whether the shard was restored")
 	}
 	for retry.Sleep(ctx, 5*time.Second) == nil {
-		if slices.ContainsFunc(s.feeds, func(f *feed) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
+		if slices.ContainsFunc(s.projections, func(f *projection) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
 			s.engine.Resync("the status stream has lost events")
 		}
 	}
@@ -120,13 +120,25 @@ func (s *shard) status() control.Status {
 	p := s.engine.Progress()
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
 	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), diskFree(s.hub.cfg.Data)
-	for _, f := range s.feeds {
+	for _, f := range s.projections {
 		if p.Writer || !f.shared {
-			at := f.Progress()
-			status.Projections = append(status.Projections, lag(f.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err))
+			status.Projections = append(status.Projections, f.lag())
 		}
 	}
 	return status
+}
+
+// stale returns an error if this hub feeds a projection, and is behind with that.
+func (s *shard) stale(f *projection) error {
+	if f.shared && !s.engine.Progress().Writer {
+		return nil
+	}
+	return f.lag().Stale()
+}
+
+func (f *projection) lag() control.Lag {
+	at := f.Progress()
+	return lag(f.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err)
 }
 
 func lag(name string, seq uint64, fresh time.Time, behind time.Duration, err error) control.Lag {

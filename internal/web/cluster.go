@@ -3,18 +3,13 @@ package web
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/projections/live"
-	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // maxItems bounds the objects and the services on a page.
@@ -24,14 +19,11 @@ type clusterPage struct {
 	frame
 	Name string
 	// Cluster is nil if there is none, which Missing says, or if it could not be read.
-	Cluster *live.Cluster
+	Cluster *query.Cluster
 	Missing bool
-	Shard   string
-	verdict
 	// Explanation is nil in the past: it comes from the fold.
 	Explanation *api.Explanation
 	Timeline    *timeline
-	Transitions []transition
 	// Contents is nil while the database is away.
 	Contents *contents
 }
@@ -50,97 +42,64 @@ func (s *server) serveCluster(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page, status := clusterPage{frame: s.open(r, "/v1/events?cluster="+url.QueryEscape(name)), Name: name}, http.StatusOK
-	if page.Query.Past() {
-		page.lacks("the past", s.recall(ctx, &page))
-	} else {
-		s.lookUp(ctx, &page)
-	}
+	fleets := s.fleets(ctx, &page.frame, name)
+	page.Missing = fleets != nil && !slices.ContainsFunc(fleets, func(fleet *query.Fleet) (found bool) {
+		page.Cluster, found = fleet.Cluster(name)
+		return found
+	})
+	page.Disrupted = slices.DeleteFunc(page.Disrupted, func(g query.Group) bool { return page.Cluster == nil || !g.Has(page.Cluster) })
 	if page.Missing {
 		status = http.StatusNotFound
 	}
 	if page.Cluster != nil {
+		s.explain(ctx, &page)
 		s.describe(ctx, &page)
 	}
 	s.render(w, status, clusterTemplate, page)
 }
 
-// lookUp finds the cluster in the present, and has the fold explain it.
-func (s *server) lookUp(ctx context.Context, p *clusterPage) {
-	i := slices.IndexFunc(s.Shards, func(shard Shard) (found bool) {
-		p.Cluster, found = shard.Fleet().Cluster(p.Name)
-		return found
-	})
-	if p.Missing = i < 0; p.Missing {
+// explain asks the fold, which knows only the present.
+func (s *server) explain(ctx context.Context, p *clusterPage) {
+	if p.Query.Past() {
 		return
 	}
-	p.Shard = s.Shards[i].Name
-	x, err := s.API.Explain(ctx, api.Query{Cluster: p.Name, Shards: []string{p.Shard}})
-	if p.lacks("the explanation", err); err == nil {
-		explained := *p.Cluster
-		explained.Conditions = x.Conditions // the fold may be a moment ahead, and the page must agree with itself
-		p.Cluster, p.Explanation = &explained, &x
+	x, err := s.api.Explain(ctx, p.about())
+	if p.lacks("the explanation", err); err == nil { // the fold may be a moment ahead, and the page must agree with itself
+		p.Cluster, p.Explanation = p.Cluster.With(x.Conditions), &x
 	}
 }
 
-// recall finds the cluster in the past.
-func (s *server) recall(ctx context.Context, p *clusterPage) error {
-	answer, err := s.API.Cluster(ctx, api.Query{Cluster: p.Name, At: p.Query.At})
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusNotFound {
-		p.Missing = true
-		return nil
-	}
-	var health struct {
-		events.HealthEvent
-		Shard string `json:"shard"`
-	}
-	if err := cmp.Or(err, json.Unmarshal(answer.Item, &health)); err != nil {
-		return err
-	}
-	p.checkHistory(answer.Meta)
-	p.Shard = health.Shard
-	p.Cluster = &live.Cluster{Name: p.Name, Version: health.Version, Labels: sorted(health.Labels), Conditions: health.Conditions}
-	return nil
+// about returns a query of the page's cluster.
+func (p *clusterPage) about() api.Query {
+	return api.Query{Shards: []string{p.Cluster.Shard}, Selection: query.Selection{Cluster: p.Name}}
 }
 
 // describe adds all that comes from history. A database that is away takes only that from the page.
 func (s *server) describe(ctx context.Context, p *clusterPage) {
 	ctx, cancel := context.WithTimeout(ctx, extraTimeout)
 	defer cancel()
-	p.verdict = verdictOf(p.Cluster.Conditions)
-	var errs [4]error
-	p.Disrupted, errs[0] = s.disruptions(ctx, p.Query.At)
-	p.Disrupted = slices.DeleteFunc(p.Disrupted, func(d disruption) bool {
-		members, err := labels.Parse(d.Selector)
-		return err != nil || d.Shard != p.Shard || !p.Cluster.Matches(members)
-	})
-	p.Timeline, errs[1] = s.timeline(ctx, p)
-	p.Transitions, errs[2] = s.transitions(ctx, p.Query.On(""), p.Name)
-	errs[3] = s.read(ctx, func(shard string, v *sqlstore.View) {
-		if shard == p.Shard {
-			p.Contents = readContents(v, p)
-		}
-	})
-	if errs[3] != nil {
-		p.Contents = nil
-	}
-	p.lacks("all of the cluster's history and contents", cmp.Or(errs[:]...))
-}
-
-func readContents(v *sqlstore.View, p *clusterPage) *contents {
+	var errs [3]error
+	p.Timeline, errs[0] = s.timeline(ctx, p)
+	p.Transitions, errs[1] = s.api.Transitions(ctx, api.Query{Selection: p.about().Selection, At: p.Query.At, Limit: maxTransitions})
 	c := &contents{
 		Objects:  top[*events.ObjectEvent]{limit: maxItems, compare: func(a, b *events.ObjectEvent) int { return int(tone(a.Status) - tone(b.Status)) }},
 		Services: top[service]{limit: maxItems, compare: func(a, b service) int { return int(a.State() - b.State()) }},
 	}
-	for e := range latest[*events.ObjectEvent](v, events.TypeObject, p.Name, p.Query.At) {
+	if errs[2] = s.api.Contents(ctx, p.Cluster, p.Query.At, c.add); errs[2] == nil {
+		p.Contents = c
+	}
+	p.lacks("all of the cluster's history and contents", cmp.Or(errs[:]...))
+}
+
+func (c *contents) add(e events.Event) {
+	switch e := e.(type) {
+	case *events.ObjectEvent:
 		c.Objects.add(e)
-	}
-	for e := range latest[*events.EndpointsEvent](v, events.TypeEndpoints, p.Name, p.Query.At) {
+	case *events.EndpointsEvent:
 		c.Services.add(service{e.Namespace, e.Service, e.Backends})
-	}
-	for e := range latest[*events.CapacityEvent](v, events.TypeCapacity, p.Name, p.Query.At) {
+	case *events.CapacityEvent:
 		c.Capacity = &capacity{e}
 	}
-	return c
 }
 
 type service struct {
@@ -148,15 +107,15 @@ type service struct {
 	events.Backends
 }
 
-// State returns the state in whose colour and sign the service is drawn.
-func (s service) State() state {
+// State returns the phase in whose colour and sign the service is drawn.
+func (s service) State() query.Phase {
 	switch {
 	case s.Total == 0:
-		return unknown
+		return query.Unknown
 	case s.Ready == 0:
-		return notReady
+		return query.NotReady
 	case s.Ready < s.Total-s.Terminating:
-		return unhealthy
+		return query.Unhealthy
 	}
-	return healthy
+	return query.Healthy
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 const pageSize = 25
@@ -16,49 +16,34 @@ const pageSize = 25
 type fleetPage struct {
 	frame
 	// Known is false if the fleet could not be read, which is not the same as an empty one.
-	Known       bool
-	Tally       tally
-	Map         fleetMap
-	List        list
-	Transitions []transition
+	Known bool
+	Tally tally
+	Map   fleetMap
+	List  list
 }
 
 func (s *server) serveFleet(w http.ResponseWriter, r *http.Request) {
 	// Group events come at most once a second for a group, however many clusters change.
 	ctx, page := r.Context(), fleetPage{frame: s.open(r, "/v1/events?type=group")}
-	sites := s.present()
-	if page.Query.Past() {
-		past, meta, err := s.past(ctx, page.Query.At)
-		if page.lacks("the past", err); err != nil {
-			s.render(w, http.StatusOK, fleetTemplate, page)
-			return
+	if fleets := s.fleets(ctx, &page.frame, ""); fleets != nil {
+		page.survey(fleets)
+		ctx, cancel := context.WithTimeout(ctx, extraTimeout)
+		defer cancel()
+		if page.Query.Past() {
+			page.lacks("the reasons", s.api.Complete(ctx, page.List.Rows, page.Query.At))
 		}
-		page.checkHistory(meta)
-		sites = past
+		var err error
+		page.Transitions, err = s.api.Transitions(ctx, api.Query{Selection: page.Query.Selection, At: page.Query.At, Limit: maxTransitions})
+		page.lacks("transitions", err)
 	}
-	page.survey(sites)
-	if page.Query.Past() {
-		page.lacks("the reasons", s.recallReasons(ctx, &page))
-	}
-	var err error
-	page.Disrupted, err = s.disruptions(ctx, page.Query.At)
-	page.lacks("disrupted groups", err)
-	page.Transitions, err = s.transitions(ctx, page.Query, "")
-	page.lacks("transitions", err)
 	s.render(w, http.StatusOK, fleetTemplate, page)
 }
 
-func (p *fleetPage) survey(all iter.Seq[site]) {
-	picked := func(yield func(site) bool) {
-		for s := range all {
-			if p.Query.picks(s.Name, &s.Labels) && !yield(s) {
-				return
-			}
-		}
-	}
+func (p *fleetPage) survey(fleets []*query.Fleet) {
+	picked := p.Query.Clusters(fleets)
 	by := p.Query.Get("by")
 	if by == "" {
-		by = defaultKey(all)
+		by = defaultKey(query.Selection{}.Clusters(fleets))
 	}
 	p.Map, p.Tally = newMap(picked, by)
 	p.List, p.Known = newList(picked, p.Tally, p.Query), true
@@ -66,7 +51,7 @@ func (p *fleetPage) survey(all iter.Seq[site]) {
 
 // list is a page of clusters, the worst first.
 type list struct {
-	Rows []row
+	Rows []*query.Cluster
 	// First and Last count from 1.
 	First, Last, Total int
 	// Only names the one state that is listed, if there is one.
@@ -74,40 +59,35 @@ type list struct {
 	Previous, Next string
 }
 
-type row struct {
-	site
-	Why events.Condition
-}
-
 // newList needs no sort: the tally says where each state begins, and within one the order is that of sites.
-func newList(sites iter.Seq[site], counts tally, q query) (l list) {
-	if only := slices.IndexFunc(counts.Counts(), func(c count) bool { return c.State.Key() == q.Get("state") }); only >= 0 {
+func newList(sites iter.Seq[*query.Cluster], counts tally, q view) (l list) {
+	if only := slices.IndexFunc(counts.Counts(), func(c count) bool { return c.Phase.Key() == q.Get("state") }); only >= 0 {
 		var one tally
 		one[only] = counts[only]
-		counts, l.Only = one, state(only).String()
+		counts, l.Only = one, query.Phase(only).String()
 	}
 	var place tally
 	for s, n := range counts {
 		place[s], l.Total = l.Total, l.Total+n
 	}
 	skip := l.turnTo(q)
-	l.Rows = make([]row, l.Last-skip)
+	l.Rows = make([]*query.Cluster, l.Last-skip)
 	missing := len(l.Rows)
 	for s := range sites {
 		if missing == 0 {
 			break
 		}
-		if i := place[s.State] - skip; counts[s.State] > 0 && i >= 0 && i < len(l.Rows) {
-			l.Rows[i] = row{s, verdictOf(s.Conditions).Why}
+		if i := place[s.Phase] - skip; counts[s.Phase] > 0 && i >= 0 && i < len(l.Rows) {
+			l.Rows[i] = s
 			missing--
 		}
-		place[s.State]++
+		place[s.Phase]++
 	}
 	return l
 }
 
 // turnTo goes to the nearest page that exists, and returns the number of rows before it.
-func (l *list) turnTo(q query) (skip int) {
+func (l *list) turnTo(q view) (skip int) {
 	pages := (l.Total + pageSize - 1) / pageSize
 	page := max(1, min(q.Page, pages))
 	skip = (page - 1) * pageSize
@@ -119,18 +99,4 @@ func (l *list) turnTo(q query) (skip int) {
 		l.Next = q.With("page", strconv.Itoa(page+1))
 	}
 	return skip
-}
-
-// recallReasons reads the conditions of the few clusters of the past that are listed.
-func (s *server) recallReasons(ctx context.Context, p *fleetPage) error {
-	return s.read(ctx, func(shard string, v *sqlstore.View) {
-		for i, r := range p.List.Rows {
-			if r.Shard != shard {
-				continue
-			}
-			for health := range latest[*events.HealthEvent](v, events.TypeHealth, r.Name, p.Query.At) {
-				p.List.Rows[i].Why = verdictOf(health.Conditions).Why
-			}
-		}
-	})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 const (
@@ -26,7 +26,7 @@ type area struct {
 	areaKey
 	Tally tally
 	// Sites is empty if the area is summarised.
-	Sites []site
+	Sites []*query.Cluster
 }
 
 type areaKey struct {
@@ -36,9 +36,9 @@ type areaKey struct {
 }
 
 // Summary returns the states of the tiles that stand for a large area.
-func (a *area) Summary() (tiles []state) {
+func (a *area) Summary() (tiles []query.Phase) {
 	for s, n := range a.Tally.scaled(summaryTiles) {
-		tiles = append(tiles, slices.Repeat([]state{state(s)}, n)...)
+		tiles = append(tiles, slices.Repeat([]query.Phase{query.Phase(s)}, n)...)
 	}
 	return tiles
 }
@@ -58,7 +58,7 @@ type fleetMap struct {
 }
 
 // defaultKey returns a label that names a region, if the first labelled cluster has one.
-func defaultKey(sites iter.Seq[site]) string {
+func defaultKey(sites iter.Seq[*query.Cluster]) string {
 	for s := range sites {
 		for _, label := range s.Labels {
 			if label.Key == "region" || strings.HasSuffix(label.Key, "/region") {
@@ -72,7 +72,7 @@ func defaultKey(sites iter.Seq[site]) string {
 	return byShard
 }
 
-func (m *fleetMap) keyOf(s site) areaKey {
+func (m *fleetMap) keyOf(s *query.Cluster) areaKey {
 	if m.By == byShard {
 		return areaKey{Value: s.Shard}
 	}
@@ -81,10 +81,10 @@ func (m *fleetMap) keyOf(s site) areaKey {
 }
 
 // newMap counts the clusters in one pass, and takes another only if some area is small enough to show them.
-func newMap(sites iter.Seq[site], by string) (m fleetMap, all tally) {
+func newMap(sites iter.Seq[*query.Cluster], by string) (m fleetMap, all tally) {
 	m.By = by
 	areas, keys := map[areaKey]*area{}, map[string]bool{by: true}
-	var previous live.Labels
+	var previous query.Labels
 	for s := range sites {
 		key := m.keyOf(s)
 		a := areas[key]
@@ -92,9 +92,9 @@ func newMap(sites iter.Seq[site], by string) (m fleetMap, all tally) {
 			a = &area{areaKey: key}
 			areas[key] = a
 		}
-		a.Tally[s.State]++
-		all[s.State]++
-		if !slices.EqualFunc(previous, s.Labels, func(a, b live.Label) bool { return a.Key == b.Key }) {
+		a.Tally[s.Phase]++
+		all[s.Phase]++
+		if !slices.EqualFunc(previous, s.Labels, func(a, b query.Label) bool { return a.Key == b.Key }) {
 			for _, label := range s.Labels[:min(len(s.Labels), max(0, maxKeys-len(keys)))] {
 				keys[label.Key] = true
 			}
@@ -137,7 +137,7 @@ func falseFirst(a, b bool) int {
 	return 1
 }
 
-func (m *fleetMap) fill(sites iter.Seq[site]) {
+func (m *fleetMap) fill(sites iter.Seq[*query.Cluster]) {
 	small := map[areaKey]*area{}
 	for _, a := range m.Areas {
 		if a.Tally.Total() <= tileBudget/max(4, len(m.Areas)) {
@@ -155,12 +155,12 @@ func (m *fleetMap) fill(sites iter.Seq[site]) {
 }
 
 // Selector returns a selector for an area, within another one. There is none for a shard.
-func (m fleetMap) Selector(a *area, within query) string {
+func (m fleetMap) Selector(a *area, within view) string {
 	own := m.By + "=" + a.Value
 	if a.Unset {
 		own = "!" + m.By
 	}
-	switch outer := within.selector.String(); {
+	switch outer := within.Selector.String(); {
 	case m.By == byShard:
 		return ""
 	case outer == "":

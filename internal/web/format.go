@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 var english = message.NewPrinter(language.English)
@@ -57,26 +58,26 @@ func length(d time.Duration) string {
 // percent rounds down, so that 100% means no failure at all.
 func percent(share float64) string { return fmt.Sprint(math.Floor(share*1e4+1e-9)/100, "%") }
 
-// tone returns the state in whose colour and sign a status is drawn.
-func tone(status events.Status) state {
+// tone returns the phase in whose colour and sign a status is drawn.
+func tone(status events.Status) query.Phase {
 	switch status {
 	case events.True:
-		return healthy
+		return query.Healthy
 	case events.False:
-		return notReady
+		return query.NotReady
 	}
-	return unknown
+	return query.Unknown
 }
 
 // negative lists the conditions of a cluster that are good when False.
 var negative = append(events.NegativeConditions(), events.ConditionFlapping)
 
 // conditionTone is tone for a cluster's conditions.
-func conditionTone(c events.Condition) state {
-	raised := unhealthy
+func conditionTone(c events.Condition) query.Phase {
+	raised := query.Unhealthy
 	switch {
 	case c.Type == events.ConditionMaintenance:
-		raised = maintenance
+		raised = query.Maintenance
 	case !slices.Contains(negative, c.Type):
 		return tone(c.Status)
 	}
@@ -84,7 +85,7 @@ func conditionTone(c events.Condition) state {
 	case events.True:
 		return raised
 	case events.False:
-		return healthy
+		return query.Healthy
 	}
-	return unknown
+	return query.Unknown
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
@@ -46,13 +47,14 @@ func (s *server) timeline(ctx context.Context, p *clusterPage) (*timeline, error
 	if err != nil {
 		return nil, err
 	}
-	extent, err := s.DB.Extent(ctx, p.Shard)
+	oldest, err := s.api.Oldest(ctx, p.Cluster.Shard)
 	if err != nil {
 		return nil, err
 	}
-	t.Clipped = extent.Oldest.After(p.Time.Add(-length))
-	from := availability.Earlier(p.Time, availability.Later(p.Time.Add(-length), extent.Oldest))
-	if t.Timeline, err = s.API.Timeline(ctx, api.Query{Cluster: p.Name, Shards: []string{p.Shard}, From: from, To: p.Time}); err != nil {
+	t.Clipped = oldest.After(p.Time.Add(-length))
+	q := p.about()
+	q.To, q.From = p.Time, query.Earlier(p.Time, query.Later(p.Time.Add(-length), oldest))
+	if t.Timeline, err = s.api.Timeline(ctx, q); err != nil {
 		return nil, err
 	}
 	return t, nil

@@ -9,14 +9,15 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 const (
@@ -24,8 +25,9 @@ const (
 	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 	// pageTimeout bounds any page, and extraTimeout the parts of one that it can do without.
-	pageTimeout  = time.Minute
-	extraTimeout = 4 * time.Second
+	pageTimeout    = time.Minute
+	extraTimeout   = 4 * time.Second
+	maxTransitions = 15
 )
 
 //go:embed templates static
@@ -42,30 +44,14 @@ func parse(name string) *template.Template {
 	return template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name))
 }
 
-// Config says where the pages get their data.
-type Config struct {
-	API    *api.Server
-	DB     *sqlstore.DB
-	Shards []Shard
-	Log    zerolog.Logger
-}
-
-// Shard is the present of one shard.
-type Shard struct {
-	Name  string
-	Fleet func() *live.Fleet
-	// Stale returns why Fleet is behind the present, or nil. HistoryStale does the same for the database.
-	Stale, HistoryStale func() error
-}
-
 type server struct {
-	Config
-	survey lastSurvey
+	api *api.Server
+	log zerolog.Logger
 }
 
-// New returns the handler of every path that is a page, or is nothing.
-func New(cfg Config) http.Handler {
-	s, mux := &server{Config: cfg}, http.NewServeMux()
+// New returns the handler of every path that is a page, or is nothing. All that it shows comes from source.
+func New(source *api.Server, log zerolog.Logger) http.Handler {
+	s, mux := &server{source, log}, http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.serveFleet)
 	mux.HandleFunc("GET /clusters/{cluster}", s.serveCluster)
 	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) {
@@ -90,7 +76,7 @@ func New(cfg Config) http.Handler {
 
 // frame is what every page has around its content.
 type frame struct {
-	Query query
+	Query view
 	// Time is the instant that the page shows, or zero if it shows no health.
 	Time time.Time
 	// Events is the stream whose events tell the script to fetch the page again. The past has none.
@@ -98,9 +84,10 @@ type frame struct {
 	// Problems are mistakes in the request, and parts of the page that could not be had.
 	Problems []string
 	// Stale has a reason for each shard that is behind.
-	Stale     []string
-	Disrupted []disruption
-	Sharded   bool
+	Stale       []string
+	Disrupted   []query.Group
+	Transitions []sqlstore.Transition
+	Sharded     bool
 }
 
 // signInPage is the form alone. The hub checks the token, and that Next is one of its own paths.
@@ -112,14 +99,14 @@ type signInPage struct {
 
 // open reads a request, and notes the shards that are behind.
 func (s *server) open(r *http.Request, events string) frame {
-	f := frame{Time: time.Now().UTC(), Sharded: len(s.Shards) > 1}
-	f.Query, f.Problems = parseQuery(r.URL, f.Time)
+	f := frame{Time: time.Now().UTC(), Sharded: len(s.api.Shards()) > 1}
+	f.Query, f.Problems = parseView(r.URL, f.Time)
 	if f.Query.Past() {
 		f.Time = f.Query.At
 		return f
 	}
 	f.Events = events
-	for _, shard := range s.Shards {
+	for _, shard := range s.api.Shards() {
 		if err := shard.Stale(); err != nil {
 			f.Stale = append(f.Stale, "Shard "+shard.Name+": "+err.Error()+".")
 		} else if err := shard.HistoryStale(); err != nil {
@@ -138,17 +125,26 @@ func (f *frame) lacks(what string, err error) {
 	}
 }
 
-// checkHistory marks a page of the past as stale if history has not come that far.
-func (f *frame) checkHistory(meta api.Meta) {
-	if meta.Stale && meta.Time.Before(f.Time) {
-		f.Stale = append(f.Stale, "History is complete only up to "+stamp(meta.Time)+".")
+// fleets returns those at the page's time and notes their disrupted groups, or else says why there are none.
+func (s *server) fleets(ctx context.Context, f *frame, cluster string) []*query.Fleet {
+	fleets, err := s.api.Fleets(ctx, cluster, f.Query.At)
+	if f.lacks("the past", err); err != nil {
+		return nil
 	}
+	if fleets.Stale && fleets.Time.Before(f.Time) {
+		f.Stale = append(f.Stale, "History is complete only up to "+stamp(fleets.Time)+".")
+	}
+	for _, fleet := range fleets.Of {
+		f.Disrupted = append(f.Disrupted, fleet.Disrupted()...)
+	}
+	slices.SortStableFunc(f.Disrupted, func(a, b query.Group) int { return b.Clusters - a.Clusters })
+	return fleets.Of
 }
 
 func (s *server) render(w http.ResponseWriter, status int, t *template.Template, page any) {
 	var body bytes.Buffer
 	if err := t.Execute(&body, page); err != nil {
-		s.Log.Error().Err(err).Msg("cannot render a page")
+		s.log.Error().Err(err).Msg("cannot render a page")
 		http.Error(w, "cannot render the page; the hub's log says why", http.StatusInternalServerError)
 		return
 	}

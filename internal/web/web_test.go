@@ -15,11 +15,15 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rs/zerolog"
+
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 func must(t testing.TB, err error) {
@@ -53,7 +57,7 @@ func pagesOf(t testing.TB, clusters int) (http.Handler, *sqlstore.DB) {
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	must(t, db.Migrate(t.Context()))
-	present, history := live.New(), db.Projection("main")
+	present, history := live.New("main"), db.Projection("main")
 	_, err = history.Cursor(t.Context())
 	must(t, err)
 	batch := events.Batch{Time: time.Now().UTC().Truncate(time.Second), Cursor: events.Cursor{Seq: uint64(clusters)}}
@@ -63,7 +67,7 @@ func pagesOf(t testing.TB, clusters int) (http.Handler, *sqlstore.DB) {
 	must(t, present.Apply(t.Context(), batch))
 	must(t, history.Apply(t.Context(), batch))
 	fresh := func() error { return nil }
-	return New(Config{DB: db, Shards: []Shard{{"main", present.Fleet, fresh, fresh}}}), db
+	return New(api.New(api.Config{DB: db, Shards: []api.Shard{{Shard: streams.Shard{Name: "main"}, Fleet: present.Fleet, Stale: fresh, HistoryStale: fresh}}}), zerolog.Nop()), db
 }
 
 func get(pages http.Handler, target string) *httptest.ResponseRecorder {
@@ -135,7 +139,7 @@ func TestEveryAnswerHasThePolicy(t *testing.T) {
 func TestLinksKeepOneInstant(t *testing.T) {
 	now := time.Date(2026, 1, 31, 8, 0, 0, 5e8, time.UTC)
 	for _, text := range []string{"2h", "2h ago", "2026-01-31 06:00:00 UTC", "2026-01-31T07:00+01:00"} {
-		q, problems := parseQuery(&url.URL{Path: "/", RawQuery: "page=3&at=" + url.QueryEscape(text)}, now)
+		q, problems := parseView(&url.URL{Path: "/", RawQuery: "page=3&at=" + url.QueryEscape(text)}, now)
 		if got := q.With("by", "zone"); got != "/?at=2026-01-31T06%3A00%3A00Z&by=zone" || problems != nil {
 			t.Errorf("%q leads to %s, with problems %v", text, got, problems)
 		}
@@ -146,7 +150,7 @@ func TestSummaryTilesHideNoState(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var counts tally
 		copy(counts[:], rapid.SliceOfN(rapid.IntRange(0, 100_000), len(counts), len(counts)).Draw(t, "counts"))
-		counts[healthy] += summaryTiles
+		counts[query.Healthy] += summaryTiles
 		shares := counts.scaled(summaryTiles)
 		for s, n := range counts {
 			if shares[s] < 0 || (n > 0) != (shares[s] > 0) || shares.Total() != summaryTiles {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 )
 
@@ -20,39 +21,26 @@ type writes struct {
 }
 
 func (w *writes) event(ctx context.Context, e events.Event) error {
-	key, deleted := state.Key(e), false
-	switch e := e.(type) {
-	case *events.HealthEvent:
-		if e.Deleted {
-			return w.deleteUnder(ctx, state.ClusterKey(e.Cluster))
-		}
-	case *events.EndpointsEvent:
-		w.endpoints(e)
-		return nil
-	case *events.ObjectEvent:
-		deleted = e.Deleted
-	case *events.GroupEvent:
-		deleted = e.Deleted
+	key, changes := query.KeyOf(e), query.Reduce(e)
+	service, isService := e.(*events.EndpointsEvent)
+	if isService {
+		e = query.Holding(service)
 	}
-	if deleted {
-		w.values[key] = nil
-	} else if key != "" {
-		w.values[key] = e
+	for _, change := range changes {
+		switch change.Op {
+		case query.Put:
+			w.values[state.BucketKey(key)] = e
+		case query.Delete:
+			w.values[state.BucketKey(key)] = nil
+		case query.PutEndpoint:
+			w.values[state.EndpointKey(key, change.Endpoint)] = query.Holding(service, change.Endpoint)
+		case query.DeleteEndpoint:
+			w.values[state.EndpointKey(key, change.Endpoint)] = nil
+		case query.DeleteCluster:
+			return w.deleteUnder(ctx, state.ClusterKey(key.Cluster))
+		}
 	}
 	return nil
-}
-
-func (w *writes) endpoints(e *events.EndpointsEvent) {
-	for _, endpoint := range e.Removed {
-		w.values[state.EndpointKey(e, endpoint)] = nil
-	}
-	for _, endpoint := range slices.Concat(e.Added, e.Updated) {
-		w.values[state.EndpointKey(e, endpoint)] = state.Holding(e, endpoint)
-	}
-	w.values[state.Key(e)] = state.Holding(e)
-	if e.Deleted {
-		w.values[state.Key(e)] = nil
-	}
 }
 
 // deleteUnder deletes the keys below a prefix, both stored and gathered.

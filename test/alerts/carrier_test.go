@@ -39,7 +39,7 @@ func TestRealACarriersOutageIsOnePage(t *testing.T) {
 	fleet := sim.New(sim.Config{Seed: 7, Clusters: 4800, Start: start, Ticks: true, Outages: []sim.CarrierOutage{
 		{Carrier: sim.LTE, After: time.Minute, For: 5 * time.Minute, Trickle: 12 * time.Minute, StayDead: 3},
 	}})
-	fold, view := processors.New(processors.Options{}), live.New()
+	fold, view := processors.New(processors.Options{}), live.New("main")
 	sender := alerts.NewSender(alerts.Config{Alertmanager: to, Shard: "main", ExternalURL: "https://fleet.example"})
 
 	raised, mostSilent := map[string]bool{}, 0
@@ -87,7 +87,7 @@ func TestRealACarriersOutageIsOnePage(t *testing.T) {
 	if got := slices.Sorted(maps.Keys(raised)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("raised %q, want %q", got, want)
 	}
-	if sites := view.Fleet().Len(); sites != 3000 || mostSilent != 1200 {
+	if sites := len(slices.Collect(view.Fleet().Clusters())); sites != 3000 || mostSilent != 1200 {
 		t.Errorf("%d of %d sites fell silent, want 1200 of 3000", mostSilent, sites)
 	}
 }

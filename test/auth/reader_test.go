@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -59,7 +60,7 @@ func readerReads(t *testing.T, f *fleet, creds string) {
 	harness.Must(t, err)
 
 	harness.Must(t, state.Compact(t.Context(), harness.Shard(f.admin), 2))
-	_, err = state.Earliest(t.Context(), harness.Shard(f.connect(creds)), state.Filter{})
+	_, err = state.Earliest(t.Context(), harness.Shard(f.connect(creds)), query.Selection{})
 	harness.Must(t, err)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/processors/endpoints"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -25,7 +25,7 @@ func TestInitialStateThenChangesWithNoneMissedOrDoubled(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Deadline)
 	defer cancel()
-	mirror, batches := state.New(), 0
+	mirror, batches := query.State{}, 0
 	var at, goal uint64
 	var want []events.Event
 	for batch, err := range c.Watch(ctx, client.Initial()) {

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/replay"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/processors"
@@ -30,7 +31,7 @@ func FoldState(ctx context.Context, c *client.Client) ([]events.Event, uint64, e
 	if err := log.Each(ctx, func(rec events.Record) bool { fold.Apply(rec); return true }); err != nil {
 		return nil, 0, err
 	}
-	at, whole := fold.Position(), state.New()
+	at, whole := fold.Position(), query.State{}
 	resync, err := events.Msgpack.EncodePayload(&events.Resync{StatusSeq: at.StatusSeq + 1, Rules: at.Rules})
 	for _, e := range fold.Apply(events.Record{Seq: at.LogSeq + 1, Time: at.Time, Subject: events.EntrySubject(c.Shard(), "", events.EntryResync), Data: resync}) {
 		whole.Apply(e)

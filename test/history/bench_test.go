@@ -86,7 +86,7 @@ func benchmarkFleet(b *testing.B, db *sqlstore.DB, clusters, rounds int) {
 	idle := harness.StartHub(b) // for the streams that the API asks how far they are
 	server := httptest.NewServer(api.New(api.Config{DB: db, Shards: []api.Shard{{
 		Shard:   harness.Shard(idle.Client()),
-		Settled: func(context.Context) (time.Time, time.Duration) { return time.Now(), 0 },
+		LogTime: func(context.Context) (time.Time, time.Duration) { return time.Now(), 0 },
 		Inspect: func(look func(*processors.Fold)) error { look(h.fold); return nil },
 	}}}))
 	defer server.Close()

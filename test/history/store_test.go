@@ -12,8 +12,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
-	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -53,8 +53,8 @@ func batchOf(made []events.Event) events.Batch {
 	return events.Batch{Events: made, Cursor: events.Cursor{Seq: last.Seq, Chain: fmt.Sprint("chain", last.Seq)}, Time: last.Time}
 }
 
-func stateOf(made []events.Event) *state.State {
-	s := state.New()
+func stateOf(made []events.Event) query.State {
+	s := query.State{}
 	for _, e := range made {
 		s.Apply(e)
 	}
@@ -188,7 +188,7 @@ func testRandomLogs(t *testing.T, s *store) {
 
 		check := func(from time.Time) {
 			for range 12 {
-				at := availability.Later(from, made[r.IntN(len(made))].Head().Time.Add(time.Duration(r.IntN(3)-1)*time.Millisecond))
+				at := query.Later(from, made[r.IntN(len(made))].Head().Time.Add(time.Duration(r.IntN(3)-1)*time.Millisecond))
 				s.wantState(at, until(made, at))
 				window := availability.Span{From: at, To: at.Add(time.Duration(r.IntN(200)) * time.Second)}
 				equal(t, fmt.Sprint("report of ", window), s.report(window), recordedReport(made, window))
@@ -244,7 +244,7 @@ func testBase(t *testing.T, s *store) {
 	s.wantState(log.time(10), until(made, log.time(10)))
 	s.wantState(log.time(100), made)
 	equal(t, "news", s.news(log.time(10)), []string{"health mark", "gap ", "reset ", "health turns", "endpoints turns", "health comes", "-endpoints goes", "-health goes"})
-	change := parse[events.EndpointsEvent](t, s.history(sqlstore.HistoryQuery{Cluster: "turns", Types: []events.EventType{events.TypeEndpoints}, NewestFirst: true})[0])
+	change := parse[events.EndpointsEvent](t, s.history(sqlstore.HistoryQuery{Selection: query.Selection{Cluster: "turns", Types: []events.EventType{events.TypeEndpoints}}, NewestFirst: true})[0])
 	equal(t, "added, updated, removed", []int{len(change.Added), len(change.Updated), len(change.Removed)}, []int{1, 0, 1})
 	window := availability.Span{From: log.start, To: log.time(110)}
 	s.wantSeconds(window, "same", "up 0 down 20 unknown 90 outages 1")
@@ -370,9 +370,9 @@ func testManyRows(t *testing.T, s *store) {
 	window := availability.Span{From: log.time(70), To: log.time(200)}
 	equal(t, "report", s.report(window), recordedReport(made, window))
 	slices.Reverse(ofOne)
-	equal(t, "history of one", s.history(sqlstore.HistoryQuery{Cluster: shop(0), NewestFirst: true}), ofOne)
+	equal(t, "history of one", s.history(sqlstore.HistoryQuery{Selection: query.Selection{Cluster: shop(0)}, NewestFirst: true}), ofOne)
 	s.read(func(v *sqlstore.View) {
-		equal(t, "objects of one", len(slices.Collect(v.State(sqlstore.StateQuery{Type: events.TypeObject, Cluster: shop(0)}))), 600)
+		equal(t, "objects of one", len(slices.Collect(v.State(sqlstore.StateQuery{Type: events.TypeObject, Selection: query.Selection{Cluster: shop(0)}}))), 600)
 	})
 	harness.Must(t, s.Trim(t.Context(), "main", log.time(245)))
 	s.wantState(log.time(245), until(made, log.time(245)))

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // The values of the label alertname.
@@ -34,8 +34,8 @@ var kinds = map[string]struct{ severity, summary string }{
 }
 
 const (
-	// patience is how long a lack of news must last: a minute, and the second that transition times drop.
-	patience = 61 * time.Second
+	// holdFor is how long a lack of news must last: a minute, and the second that transition times drop.
+	holdFor = 61 * time.Second
 	// groupDelay is the longest that a group's conditions follow a change of one of its members.
 	groupDelay = 2 * time.Second
 )
@@ -43,7 +43,7 @@ const (
 // Moment is all that alerts are decided from.
 type Moment struct {
 	// Fleet holds every event up to Now, which is log time.
-	Fleet *live.Fleet
+	Fleet *query.Fleet
 	Now   time.Time
 	// GapEnd is when the hub's last gap ended, or zero.
 	GapEnd time.Time
@@ -51,8 +51,7 @@ type Moment struct {
 
 // lasted reports whether the hub has been listening for d since t.
 func (m Moment) lasted(t time.Time, d time.Duration) bool {
-	setBack := t.Sub(m.Now) > patience // the clock was, which is a gap too
-	return (setBack || m.Now.Sub(t) >= d) && m.Now.Sub(m.GapEnd) >= d
+	return m.Now.Sub(query.Later(t, m.GapEnd)) >= d
 }
 
 // alert is an alert of Alertmanager's API v2.
@@ -79,7 +78,7 @@ type rules struct{ shard, base string }
 // firing returns the alerts that hold at a moment, given those that held before it.
 func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 	now := map[subject]alert{}
-	disrupted := slices.DeleteFunc(m.Fleet.Groups(), func(g live.Group) bool { return !g.Disrupted() })
+	disrupted := m.Fleet.Disrupted()
 	for _, g := range disrupted {
 		now[subject{group: g.Group}] = r.groupAlert(g)
 	}
@@ -102,52 +101,47 @@ func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 
 // fault names what is wrong with a cluster, if anything, and the condition that says so. Flapping
 // comes first, as it stays put while the others come and go.
-func fault(c *live.Cluster) (string, events.Condition) {
-	ready, flapping, healthy := c.Condition(events.ConditionReady), c.Condition(events.ConditionFlapping), c.Condition(events.ConditionHealthy)
+func fault(c *query.Cluster) (string, events.Condition) {
 	switch {
-	case c.Condition(events.ConditionMaintenance).Status == events.True,
-		ready.Status == events.Unknown && ready.Reason == events.ReasonNeverUpdated:
-	case flapping.Status == events.True:
-		return Flapping, flapping
-	case c.Silent():
-		return Silent, ready
-	case ready.Status != events.True:
-		return NotReady, ready
-	case healthy.Status != events.True:
-		return Unhealthy, healthy
+	case c.Phase == query.Maintenance, c.Phase == query.Healthy, c.NeverProbed():
+		return "", events.Condition{}
+	case c.Is(events.ConditionFlapping):
+		return Flapping, c.Condition(events.ConditionFlapping)
+	case c.Phase == query.Silent:
+		return Silent, c.Why()
+	case !c.Is(events.ConditionReady):
+		return NotReady, c.Condition(events.ConditionReady)
 	}
-	return "", events.Condition{}
+	return Unhealthy, c.Why()
 }
 
 // tooEarly reports whether a new alert would blame a cluster for what may be a lost link.
-func tooEarly(m Moment, c *live.Cluster, name string, disrupted []live.Group) bool {
+func tooEarly(m Moment, c *query.Cluster, name string, disrupted []query.Group) bool {
 	ready, healthy := c.Condition(events.ConditionReady), c.Condition(events.ConditionHealthy)
 	switch {
 	case c.Silent():
-		return !m.lasted(ready.LastTransitionTime, patience) || !m.lasted(c.Time, groupDelay) ||
-			slices.ContainsFunc(disrupted, func(g live.Group) bool { return g.Has(c) })
+		return !m.lasted(ready.LastTransitionTime, holdFor) || !m.lasted(c.Time, groupDelay) ||
+			slices.ContainsFunc(disrupted, func(g query.Group) bool { return g.Has(c) })
 	case name == Unhealthy && healthy.Status == events.Unknown: // as on a return, until expired checks are sent again
-		return !m.lasted(ready.LastTransitionTime, patience) || !m.lasted(healthy.LastTransitionTime, patience)
+		return !m.lasted(ready.LastTransitionTime, holdFor) || !m.lasted(healthy.LastTransitionTime, holdFor)
 	}
 	return false
 }
 
-func (r rules) clusterAlert(c *live.Cluster, name string, why events.Condition) alert {
+func (r rules) clusterAlert(c *query.Cluster, name string, why events.Condition) alert {
 	return r.alert(name, subject{cluster: c.Name}, c.Labels, why, "/clusters/"+c.Name)
 }
 
 // groupAlert has the labels that the selector gives every member, so that it is routed like theirs.
-func (r rules) groupAlert(g live.Group) alert {
-	var common live.Labels
-	if set, err := labels.ConvertSelectorToLabelsMap(g.Selector); err == nil {
-		for _, key := range slices.Sorted(maps.Keys(set)) {
-			common = append(common, live.Label{Key: key, Value: set[key]})
-		}
+func (r rules) groupAlert(g query.Group) alert {
+	common, err := labels.ConvertSelectorToLabelsMap(g.Selector)
+	if err != nil {
+		common = nil
 	}
-	return r.alert(Disrupted, subject{group: g.Group}, common, g.Condition(events.ConditionDisrupted), "/?selector="+url.QueryEscape(g.Selector))
+	return r.alert(Disrupted, subject{group: g.Group}, query.LabelsOf(common), g.Condition(events.ConditionDisrupted), "/?selector="+url.QueryEscape(g.Selector))
 }
 
-func (r rules) alert(name string, about subject, own live.Labels, why events.Condition, page string) alert {
+func (r rules) alert(name string, about subject, own query.Labels, why events.Condition, page string) alert {
 	set := map[string]string{"alertname": name, "severity": kinds[name].severity, "shard": r.shard, "cluster": about.cluster, "group": about.group}
 	own.AddTo(set, "")
 	maps.DeleteFunc(set, func(_, value string) bool { return value == "" }) // as Alertmanager does

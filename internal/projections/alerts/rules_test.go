@@ -29,7 +29,7 @@ type story struct {
 }
 
 func newStory(t *testing.T) *story {
-	s := &story{t: t, fold: processors.New(processors.Options{}), live: live.New(), probing: map[string]events.Status{}}
+	s := &story{t: t, fold: processors.New(processors.Options{}), live: live.New("main"), probing: map[string]events.Status{}}
 	s.moment.Now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	return s
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // clusterFamilies are written as they are read. A registry would hold and sort every sample, which
@@ -15,7 +15,7 @@ import (
 var clusterFamilies = [...]struct {
 	name, help string
 	// write writes a cluster's samples, each beginning with head: the name and the cluster's own labels.
-	write func(out *bufio.Writer, head string, c *live.Cluster)
+	write func(out *bufio.Writer, head string, c *query.Cluster)
 }{
 	{"fleetstream_cluster_status_condition", "1 for the status that a cluster's condition has.", writeConditions},
 	{"fleetstream_cluster_labels", "A cluster's labels.", writeLabels},
@@ -43,7 +43,7 @@ func writeClusters(out *bufio.Writer, shards []Shard) {
 }
 
 // hasNamesake reports whether another shard has a cluster of the same name.
-func hasNamesake(shards []Shard, home Shard, c *live.Cluster) bool {
+func hasNamesake(shards []Shard, home Shard, c *query.Cluster) bool {
 	return slices.ContainsFunc(shards, func(s Shard) (found bool) {
 		if s.Fleet != home.Fleet {
 			_, found = s.Fleet.Cluster(c.Name)
@@ -59,7 +59,7 @@ func write(out *bufio.Writer, parts ...string) {
 	}
 }
 
-func writeConditions(out *bufio.Writer, head string, c *live.Cluster) {
+func writeConditions(out *bufio.Writer, head string, c *query.Cluster) {
 	for _, condition := range c.Conditions {
 		conditionType := escaper.Replace(condition.Type)
 		for _, status := range statuses {
@@ -72,7 +72,7 @@ func writeConditions(out *bufio.Writer, head string, c *live.Cluster) {
 	}
 }
 
-func writeLabels(out *bufio.Writer, head string, c *live.Cluster) {
+func writeLabels(out *bufio.Writer, head string, c *query.Cluster) {
 	set := map[string]string{}
 	c.Labels.AddTo(set, "label_")
 	write(out, head)
@@ -82,6 +82,6 @@ func writeLabels(out *bufio.Writer, head string, c *live.Cluster) {
 	write(out, "} 1\n")
 }
 
-func writeInfo(out *bufio.Writer, head string, c *live.Cluster) {
+func writeInfo(out *bufio.Writer, head string, c *query.Cluster) {
 	write(out, head, ",", pair("version", c.Version), "} 1\n")
 }

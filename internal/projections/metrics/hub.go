@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/version"
 )
 
@@ -107,7 +107,7 @@ func (put sink) projections(s Shard) {
 	}
 }
 
-func (put sink) group(g live.Group) {
+func (put sink) group(g query.Group) {
 	for condition, counts := range map[string]events.StatusCounts{events.ConditionReady: g.Counts.Ready, events.ConditionHealthy: g.Counts.Healthy} {
 		for i, n := range [...]int{counts.True, counts.False, counts.Unknown} {
 			put(groupClusters, float64(n), g.Group, condition, statuses[i].label)

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/engine"
 	"github.com/fleetstream/fleetstream/internal/projections/alerts"
-	"github.com/fleetstream/fleetstream/internal/projections/live"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // scrapeLimit bounds how long a reader that has stalled can keep old state in memory.
@@ -26,7 +26,7 @@ type Shard struct {
 	Engine engine.Progress
 	Alerts []alerts.Stats
 	// Fleet is nil while it is stale, and its series are then left out.
-	Fleet *live.Fleet
+	Fleet *query.Fleet
 }
 
 // Handler serves the text format. Without perCluster, no series names a cluster.

@@ -16,19 +16,19 @@ import (
 
 func shard(t testing.TB, name string, clusters ...string) Shard {
 	list := []events.Event{&events.GroupEvent{
-		Group: "all", Counts: events.GroupCounts{Ready: events.StatusCounts{False: len(clusters)}},
+		Header: events.Header{Type: events.TypeGroup}, Group: "all", Counts: events.GroupCounts{Ready: events.StatusCounts{False: len(clusters)}},
 		Conditions: []events.Condition{{Type: "Disrupted", Status: events.True}},
 	}}
 	for _, cluster := range clusters {
 		e := &events.HealthEvent{
-			Header: events.Header{Cluster: cluster}, Version: "v1\"} 1\n\\", Labels: map[string]string{"a.b": "1", "a/b": "2"},
+			Header: events.Header{Type: events.TypeHealth, Cluster: cluster}, Version: "v1\"} 1\n\\", Labels: map[string]string{"a.b": "1", "a/b": "2"},
 		}
 		for _, conditionType := range []string{"Flapping", "Healthy", "Maintenance", "NodeReady", "Ready"} {
 			e.Conditions = append(e.Conditions, events.Condition{Type: conditionType, Status: events.False})
 		}
 		list = append(list, e)
 	}
-	p := live.New()
+	p := live.New("main")
 	_ = p.Apply(t.Context(), events.Batch{Events: list})
 	return Shard{Status: control.Status{Shard: name}, Fleet: p.Fleet()}
 }

@@ -8,21 +8,17 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // HistoryQuery asks for events.
 type HistoryQuery struct {
 	// Since and Until are inclusive. The zero time sets no bound.
 	Since, Until time.Time
-	// Cluster, if set, keeps one cluster's events, and the gaps of its hub.
-	Cluster string
-	// Selector, if set, keeps the events of the clusters that it matched when they happened.
-	Selector labels.Selector
-	// Types, unless empty, keeps only these.
-	Types []events.EventType
+	// Selection picks by type and cluster, and by the labels that a cluster had at each event. One
+	// cluster's history has the gaps of its hub.
+	query.Selection
 	// NewestFirst turns the order round.
 	NewestFirst bool
 	// After, if above 0, skips the changes up to and including the one with this N.
@@ -61,7 +57,7 @@ func (v *View) History(q HistoryQuery) iter.Seq[Change] {
 		for more := true; more; {
 			changes := v.changes(q, after, last)
 			for _, c := range changes {
-				if passed(c.N); v.selection(q.Selector, c.N)(Item{Key: Key{Cluster: c.cluster}}) && !yield(c) {
+				if passed(c.N); v.picker(q.Selection, c.N)(c.cluster, "") && !yield(c) {
 					return
 				}
 			}

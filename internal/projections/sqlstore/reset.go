@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // likeness is how an event of a reset compares with the one that the database holds.
@@ -23,10 +23,8 @@ const (
 func (w *writer) reset(batch events.Batch) {
 	cause := events.Header{Seq: batch.Cursor.Seq, Time: batch.Time}
 	fresh, end := w.n == 0, batch.Time.UnixMilli()
-	next := state.New()
-	for _, e := range batch.Events {
-		next.Apply(e)
-	}
+	next := query.State{}
+	next.Apply(batch.Events...)
 	if len(batch.Events) > 0 && batch.Events[0].Head().Type == events.TypeReset {
 		cause = *batch.Events[0].Head()
 		w.advance(cause.Time.UnixMilli())
@@ -38,7 +36,7 @@ func (w *writer) reset(batch events.Batch) {
 	likenesses, missing := w.compare(wanted)
 	for _, e := range wanted {
 		w.advance(min(e.Head().Time.UnixMilli(), end))
-		w.replace(e, likenesses[keyOf(e)])
+		w.replace(e, likenesses[query.KeyOf(e)])
 	}
 	if !batch.Time.IsZero() {
 		w.advance(end)
@@ -61,18 +59,18 @@ func (w *writer) restart(cause events.Header) {
 }
 
 // compare returns how each wanted event compares with current state, and the events of what is not wanted.
-func (w *writer) compare(wanted []events.Event) (likenesses map[typedKey]likeness, missing []events.Event) {
-	byKey, likenesses := make(map[typedKey]events.Event, len(wanted)), map[typedKey]likeness{}
+func (w *writer) compare(wanted []events.Event) (likenesses map[query.Key]likeness, missing []events.Event) {
+	byKey, likenesses := make(map[query.Key]events.Event, len(wanted)), map[query.Key]likeness{}
 	for _, e := range wanted {
-		byKey[keyOf(e)] = e
+		byKey[query.KeyOf(e)] = e
 	}
 	var kind events.EventType
 	var data string
 	w.each(`SELECT i.type, (SELECT event FROM history h WHERE h.shard = i.shard AND h.n = i.n) FROM items i
 		WHERE i.shard = $1 AND NOT i.deleted ORDER BY i.type, i.cluster, i.item`, []any{w.shard}, []any{&kind, &data}, func() {
 		held := w.decode(kind, data)
-		if e, ok := byKey[keyOf(held)]; ok {
-			likenesses[keyOf(e)] = w.liken(held, e)
+		if e, ok := byKey[query.KeyOf(held)]; ok {
+			likenesses[query.KeyOf(e)] = w.liken(held, e)
 		} else {
 			missing = append(missing, held)
 		}
@@ -82,7 +80,7 @@ func (w *writer) compare(wanted []events.Event) (likenesses map[typedKey]likenes
 
 func (w *writer) liken(held, e events.Event) likeness {
 	if service, ok := held.(*events.EndpointsEvent); ok {
-		held, e = state.Holding(service), state.Holding(e.(*events.EndpointsEvent)) // the hash speaks for the endpoints
+		held, e = query.Holding(service), query.Holding(e.(*events.EndpointsEvent)) // the hash speaks for the endpoints
 	}
 	data := w.encode(e)
 	if w.encode(held) == data {
@@ -99,7 +97,7 @@ func (w *writer) replace(e events.Event, like likeness) {
 	switch {
 	case like == identical:
 	case like == restated && isService:
-		w.record(state.Holding(service), describe(e), true)
+		w.record(query.Holding(service), describe(e), true)
 	case like == restated:
 		w.record(e, describe(e), true)
 	case like == changed && isService:
@@ -111,10 +109,10 @@ func (w *writer) replace(e events.Event, like likeness) {
 
 // difference returns the change that leads from a service as it is held to the whole one given.
 func (w *writer) difference(whole *events.EndpointsEvent) *events.EndpointsEvent {
-	held := w.endpoints(w.shard, keyOf(whole).Key, forever-1)
-	change := state.Holding(whole)
+	held := w.endpoints(w.shard, positionOf(query.KeyOf(whole)), forever-1)
+	change := query.Holding(whole)
 	for _, endpoint := range whole.Added {
-		id := state.Identity(endpoint)
+		id := query.Identity(endpoint)
 		if old, ok := held[id]; !ok {
 			change.Added = append(change.Added, endpoint)
 		} else if !reflect.DeepEqual(old, endpoint) {
@@ -131,8 +129,8 @@ func (w *writer) difference(whole *events.EndpointsEvent) *events.EndpointsEvent
 // endMissing records the deletions that the hub would have announced.
 func (w *writer) endMissing(missing []events.Event, cause events.Header) {
 	for _, held := range missing {
-		key, head := keyOf(held), cause
-		head.Type, head.Cluster = key.kind, key.Cluster
+		key, head := query.KeyOf(held), cause
+		head.Type, head.Cluster = key.Type, key.Cluster
 		switch held := held.(type) {
 		case *events.HealthEvent:
 			e := &events.HealthEvent{Header: head, Labels: held.Labels, Conditions: []events.Condition{}, Taints: []events.Taint{}, Deleted: true}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
@@ -17,70 +18,76 @@ const forever int64 = 253402300799999
 // stateTypes lists, for SQL, the types of event that describe an item.
 const stateTypes = `('health', 'spec', 'capacity', 'object', 'endpoints', 'group')`
 
-// Key names an item of state within a shard and a type of event.
-type Key struct {
-	// Cluster is empty for a group.
+// Position is how the database spells the key of an item, less its type. Items are read in that order.
+type Position struct {
 	Cluster string
 	// Item is KIND/NAMESPACE/NAME/GROUP for an object, NAMESPACE/NAME for a service, the name of
 	// a group, and otherwise empty.
 	Item string
 }
 
-type typedKey struct {
-	kind events.EventType
-	Key
-}
-
 // row is what the history table says about an event, beside the event itself.
 type row struct {
-	typedKey
-	state, deleted                         bool
+	key                                    query.Key
+	deleted                                bool
 	phase, status, reason, healthy, labels sql.NullString
 	from, to                               sql.NullInt64
 }
 
-func keyOf(e events.Event) typedKey {
-	key := typedKey{e.Head().Type, Key{Cluster: e.Head().Cluster}}
-	switch e := e.(type) {
-	case *events.ObjectEvent:
-		key.Item = joinItem(e.Kind, e.Namespace, e.Name, e.Group)
-	case *events.EndpointsEvent:
-		key.Item = joinItem(e.Namespace, e.Service)
-	case *events.GroupEvent:
-		key.Item = e.Group
+func positionOf(k query.Key) Position {
+	switch k.Type {
+	case events.TypeObject:
+		return Position{k.Cluster, strings.Join([]string{url.PathEscape(k.Kind), url.PathEscape(k.Namespace), url.PathEscape(k.Name), url.PathEscape(k.APIGroup)}, "/")}
+	case events.TypeEndpoints:
+		return Position{k.Cluster, url.PathEscape(k.Namespace) + "/" + url.PathEscape(k.Name)}
 	}
-	return key
+	return Position{k.Cluster, k.Name}
 }
 
-func joinItem(parts ...string) string {
+func (p Position) key(kind events.EventType) query.Key {
+	parts := strings.Split(p.Item, "/")
 	for i, part := range parts {
-		parts[i] = url.PathEscape(part)
+		parts[i], _ = url.PathUnescape(part) // the writer escaped it
 	}
-	return strings.Join(parts, "/")
+	switch len(parts) {
+	case 4:
+		return query.Key{Type: kind, Cluster: p.Cluster, Kind: parts[0], Namespace: parts[1], Name: parts[2], APIGroup: parts[3]}
+	case 2:
+		return query.Key{Type: kind, Cluster: p.Cluster, Namespace: parts[0], Name: parts[1]}
+	}
+	return query.Key{Type: kind, Cluster: p.Cluster, Name: p.Item}
 }
 
 func describe(e events.Event) row {
-	r := row{typedKey: keyOf(e), state: true}
+	r := row{key: query.KeyOf(e), deleted: query.Deleted(e)}
 	switch e := e.(type) {
 	case *events.HealthEvent:
 		r.judge(e.Condition)
-		r.deleted, r.phase, r.labels = e.Deleted, text(availability.PhaseOf(e)), labelsJSON(e.Labels)
+		r.phase, r.labels = text(availability.PhaseOf(e)), labelsJSON(e.Labels)
 	case *events.GroupEvent:
 		r.judge(e.Condition)
-		r.deleted = e.Deleted
 	case *events.ObjectEvent:
-		r.deleted, r.status, r.reason = e.Deleted, text(e.Status), text(e.Reason)
-	case *events.EndpointsEvent:
-		r.deleted = e.Deleted
-	case *events.SpecEvent, *events.CapacityEvent:
+		r.status, r.reason = text(e.Status), text(e.Reason)
 	case *events.BackfillEvent:
-		r.state, r.status, r.reason, r.from, r.to = false, text(e.Status), text(e.Reason), millis(e.From), millis(e.To)
+		r.status, r.reason, r.from, r.to = text(e.Status), text(e.Reason), millis(e.From), millis(e.To)
 	case *events.GapEvent:
-		r.state, r.from, r.to = false, millis(e.From), millis(e.To)
-	default:
-		r.state = false
+		r.from, r.to = millis(e.From), millis(e.To)
 	}
 	return r
+}
+
+// clusterPhase returns the phase of a health row, without reading its event.
+func (r *row) clusterPhase() query.Phase {
+	conditions := query.Conditions{
+		{Type: events.ConditionReady, Status: events.Status(r.status.String), Reason: r.reason.String},
+		{Type: events.ConditionHealthy, Status: events.Status(r.healthy.String)},
+		{Type: events.ConditionMaintenance, Status: events.False},
+	}
+	if r.phase == text(availability.Maintenance) {
+		conditions[2].Status = events.True
+	}
+	phase, _ := conditions.Decide()
+	return phase
 }
 
 func (r *row) judge(condition func(string) events.Condition) {

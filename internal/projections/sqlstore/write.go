@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/store/state"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // writer changes one shard in one transaction.
@@ -38,86 +38,80 @@ func (w *writer) advance(ms int64) {
 }
 
 func (w *writer) take(e events.Event) {
-	w.record(e, describe(e), false)
-	switch e := e.(type) {
-	case *events.HealthEvent:
-		if e.Deleted {
-			w.endCluster(e.Header)
-		}
-	case *events.EndpointsEvent:
-		w.changeEndpoints(e)
-	case *events.GapEvent:
-		if e.To.Before(e.From) {
-			w.setBack(e.To.UnixMilli())
+	r := describe(e)
+	w.record(e, r, false)
+	for _, change := range query.Reduce(e) {
+		switch change.Op {
+		case query.DeleteCluster:
+			w.endCluster(*e.Head())
+		case query.Delete:
+			w.endService(r.key)
+		case query.PutEndpoint, query.DeleteEndpoint:
+			w.changeEndpoint(positionOf(r.key), change)
+		case query.SetBack:
+			w.setBack(change.To.UnixMilli())
 		}
 	}
 }
 
 // record appends a row. One that is implied holds state, but is no news to a reader of history.
 func (w *writer) record(e events.Event, r row, implied bool) {
-	if r.kind == events.TypeGap {
+	if r.key.Type == events.TypeGap {
 		r.from.Int64 = w.latest
 	}
 	w.n++
+	at := positionOf(r.key)
 	w.exec(`INSERT INTO history (shard, n, time_ms, seq, type, cluster, item, deleted, implied,
 			phase, status, reason, healthy, labels, from_ms, to_ms, event)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
-		w.shard, w.n, w.latest, int64(e.Head().Seq), text(r.kind).String, r.Cluster, r.Item, r.deleted, implied,
+		w.shard, w.n, w.latest, int64(e.Head().Seq), text(r.key.Type).String, at.Cluster, at.Item, r.deleted, implied,
 		r.phase, r.status, r.reason, r.healthy, r.labels, r.from, r.to, w.encode(e))
-	if r.state {
+	if slices.Contains(query.StateTypes, r.key.Type) {
 		w.exec(`INSERT INTO items (shard, type, cluster, item, n, deleted) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (shard, type, cluster, item) DO UPDATE SET n = excluded.n, deleted = excluded.deleted`,
-			w.shard, string(r.kind), r.Cluster, r.Item, w.n, r.deleted)
+			w.shard, string(r.key.Type), at.Cluster, at.Item, w.n, r.deleted)
 	}
 }
 
 // endCluster ends all that a deleted cluster had.
 func (w *writer) endCluster(cause events.Header) {
-	var key typedKey
-	var keys []typedKey
+	var kind events.EventType
+	var at Position
+	var keys []query.Key
 	w.each(`SELECT type, cluster, item FROM items
 		WHERE shard = $1 AND type IN `+stateTypes+` AND cluster = $2 AND NOT deleted ORDER BY type, item`,
-		[]any{w.shard, cause.Cluster}, []any{&key.kind, &key.Cluster, &key.Item}, func() { keys = append(keys, key) })
+		[]any{w.shard, cause.Cluster}, []any{&kind, &at.Cluster, &at.Item}, func() { keys = append(keys, at.key(kind)) })
 	for _, key := range keys {
 		w.end(key, cause)
 	}
 }
 
 // end notes that an item is gone, though no event says so.
-func (w *writer) end(key typedKey, cause events.Header) {
-	cause.Type, cause.Cluster = key.kind, key.Cluster
-	w.record(&cause, row{typedKey: key, state: true, deleted: true}, true)
-	if key.kind == events.TypeEndpoints {
-		w.endService(key.Key)
-	}
+func (w *writer) end(key query.Key, cause events.Header) {
+	cause.Type, cause.Cluster = key.Type, key.Cluster
+	w.record(&cause, row{key: key, deleted: true}, true)
+	w.endService(key)
 }
 
 const endEndpoints = `UPDATE endpoint_history SET to_ms = $1 WHERE shard = $2 AND cluster = $3 AND item = $4 AND to_ms = $5`
 
-func (w *writer) endService(key Key) {
-	w.exec(endEndpoints, w.latest, w.shard, key.Cluster, key.Item, forever)
+// endService ends the endpoints of an item, if it is a service.
+func (w *writer) endService(key query.Key) {
+	if key.Type == events.TypeEndpoints {
+		w.exec(endEndpoints, w.latest, w.shard, key.Cluster, positionOf(key).Item, forever)
+	}
 }
 
-func (w *writer) changeEndpoints(e *events.EndpointsEvent) {
-	key := keyOf(e).Key
-	if e.Deleted {
-		w.endService(key)
-		return
-	}
-	for _, endpoint := range slices.Concat(e.Removed, e.Added, e.Updated) {
-		w.exec(endEndpoints+` AND id = $6`, w.latest, w.shard, key.Cluster, key.Item, forever, endpointID(endpoint))
-	}
-	for _, endpoint := range slices.Concat(e.Added, e.Updated) {
-		data, err := json.Marshal(endpoint)
+func (w *writer) changeEndpoint(service Position, change query.Change) {
+	sum := sha256.Sum256([]byte(query.Identity(change.Endpoint)))
+	id := hex.EncodeToString(sum[:12])
+	w.exec(endEndpoints+` AND id = $6`, w.latest, w.shard, service.Cluster, service.Item, forever, id)
+	if change.Op == query.PutEndpoint {
+		data, err := json.Marshal(change.Endpoint)
 		w.fail(err)
 		w.exec(`INSERT INTO endpoint_history (shard, cluster, item, id, from_ms, to_ms, endpoint) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			w.shard, key.Cluster, key.Item, endpointID(endpoint), w.latest, forever, string(data))
+			w.shard, service.Cluster, service.Item, id, w.latest, forever, string(data))
 	}
-}
-
-func endpointID(e events.Endpoint) string {
-	sum := sha256.Sum256([]byte(state.Identity(e)))
-	return hex.EncodeToString(sum[:12])
 }
 
 // setBack follows a clock that was set back. What it stamped while it ran ahead moves to the time

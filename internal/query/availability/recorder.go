@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // Recorder gathers in memory, from all the events of one fold, the facts that a hub keeps in SQL.
@@ -30,8 +31,9 @@ func (r *Recorder) Take(e events.Event) {
 	case *events.BackfillEvent:
 		r.cluster(e.Cluster).AddBackfill(Span{e.From, e.To}, e.Status)
 	case *events.GapEvent:
-		if r.gaps = append(r.gaps, Span{e.From, e.To}); e.To.Before(e.From) {
-			r.setBack(e.To)
+		r.gaps = append(r.gaps, Span{e.From, e.To})
+		for _, change := range query.Reduce(e) { // a gap can only set the clock back
+			r.setBack(change.To)
 		}
 	}
 }
@@ -50,7 +52,7 @@ func (r *Recorder) cluster(name string) *Facts {
 func (r *Recorder) setBack(to time.Time) {
 	cut := func(spans []Span) {
 		for i := range spans {
-			spans[i].To = Earlier(spans[i].To, to)
+			spans[i].To = query.Earlier(spans[i].To, to)
 		}
 	}
 	cut(r.gaps)
@@ -58,7 +60,7 @@ func (r *Recorder) setBack(to time.Time) {
 		cut(f.SawUp)
 		cut(f.SawDown)
 		for i := range f.Changes {
-			f.Changes[i].At = Earlier(f.Changes[i].At, to)
+			f.Changes[i].At = query.Earlier(f.Changes[i].At, to)
 		}
 	}
 }

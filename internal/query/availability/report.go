@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // Millis is a length of time that is written in seconds. A time.Duration would overflow at 292
@@ -89,15 +91,14 @@ type Row struct {
 type Report struct {
 	// By, if set, is the label by whose values clusters are added up.
 	By string
-	// Selector, if set, picks the clusters.
-	Selector labels.Selector
+	query.Selection
 
 	rows map[string]*Row
 }
 
 // Add counts a cluster, unless it did not exist in the window.
 func (r *Report) Add(f Facts, window Span) {
-	if r.Selector != nil && !r.Selector.Matches(labels.Set(f.Labels)) {
+	if !r.Picks(f.Cluster, labels.Set(f.Labels)) {
 		return
 	}
 	line := f.Timeline(window)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // Phase is what a stretch of a cluster's time counts as.
@@ -26,17 +27,17 @@ const (
 
 // PhaseOf returns the phase that begins with a health event.
 func PhaseOf(e *events.HealthEvent) Phase {
-	switch ready := e.Condition(events.ConditionReady); {
+	switch phase, _ := query.Conditions(e.Conditions).Decide(); {
 	case e.Deleted:
 		return Gone
-	case e.Condition(events.ConditionMaintenance).Status == events.True:
+	case phase == query.Maintenance:
 		return Maintenance
-	case ready.Status == events.True:
-		return Up
-	case ready.Status == events.False:
+	case phase == query.NotReady:
 		return Down
-	case ready.Reason == events.ReasonSilent || ready.Reason == events.ReasonNeverUpdated:
+	case phase == query.Silent:
 		return Silent
+	case query.Conditions(e.Conditions).Is(events.ConditionReady):
+		return Up
 	}
 	return Unknown
 }
@@ -52,27 +53,11 @@ func (s Span) Empty() bool { return !s.From.Before(s.To) }
 
 // Within returns the part of s that lies in other.
 func (s Span) Within(other Span) Span {
-	return Span{Later(s.From, other.From), Earlier(s.To, other.To)}
+	return Span{query.Later(s.From, other.From), query.Earlier(s.To, other.To)}
 }
 
 // Length returns the time in the span.
 func (s Span) Length() Millis { return Millis(max(s.To.UnixMilli()-s.From.UnixMilli(), 0)) }
-
-// Earlier returns the earlier of two times.
-func Earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// Later returns the later of two times.
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
 
 // Change is the start of a phase.
 type Change struct {

@@ -5,31 +5,22 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // Gate follows the clusters that its goals are about.
 type Gate struct {
-	Selector labels.Selector
-	// Cluster, if set, is the only one that counts.
-	Cluster string
-	Goals   []Goal
-	Min     Quorum
+	query.Selection
+	Goals []Goal
+	Min   Quorum
 
-	shards map[string]map[string]*cluster
+	shards map[string]query.State
 	tally  *Tally
 }
 
-type cluster struct {
-	health *events.HealthEvent
-	// objects are those that a goal names.
-	objects []*events.ObjectEvent
-}
-
-// Types returns the types of event that the gate needs.
-func (g *Gate) Types() []events.EventType {
+// Needs returns the types of event that the gate needs.
+func (g *Gate) Needs() []events.EventType {
 	if slices.ContainsFunc(g.Goals, Goal.isObject) {
 		return []events.EventType{events.TypeHealth, events.TypeObject}
 	}
@@ -39,40 +30,17 @@ func (g *Gate) Types() []events.EventType {
 // Take applies a batch of one shard. Its first must hold whole state.
 func (g *Gate) Take(shard string, batch events.Batch) {
 	if g.shards == nil {
-		g.shards = map[string]map[string]*cluster{}
+		g.shards = map[string]query.State{}
 	}
 	if batch.Reset {
-		g.shards[shard] = map[string]*cluster{}
-	}
-	clusters := g.shards[shard]
-	named := func(name string) *cluster {
-		if clusters[name] == nil {
-			clusters[name] = new(cluster)
-		}
-		return clusters[name]
+		g.shards[shard] = query.State{}
 	}
 	for _, e := range batch.Events {
-		switch e := e.(type) {
-		case *events.HealthEvent:
-			if named(e.Cluster).health = e; e.Deleted {
-				delete(clusters, e.Cluster)
-			}
-		case *events.ObjectEvent:
-			if slices.ContainsFunc(g.Goals, func(goal Goal) bool { return goal.names(e) }) {
-				named(e.Cluster).put(e)
-			}
+		if e.Head().Type == events.TypeHealth || slices.ContainsFunc(g.Goals, func(goal Goal) bool { return goal.names(e) }) {
+			g.shards[shard].Apply(e)
 		}
 	}
 	g.tally = nil
-}
-
-func (c *cluster) put(e *events.ObjectEvent) {
-	c.objects = slices.DeleteFunc(c.objects, func(o *events.ObjectEvent) bool {
-		return o.Group == e.Group && o.Kind == e.Kind && o.Namespace == e.Namespace && o.Name == e.Name
-	})
-	if !e.Deleted {
-		c.objects = append(c.objects, e)
-	}
 }
 
 // Tally is how a gate stands.
@@ -98,27 +66,33 @@ func (g *Gate) Tally() Tally {
 		return *g.tally
 	}
 	t := Tally{Pending: []Pending{}}
-	for _, clusters := range g.shards {
-		for name, c := range clusters {
-			if c.health == nil || g.Cluster != "" && name != g.Cluster || !g.Selector.Matches(labels.Set(c.health.Labels)) {
+	for _, state := range g.shards {
+		for name := range state {
+			items := slices.SortedFunc(state.Of(name), query.Compare)
+			if len(items) == 0 {
 				continue
 			}
-			if t.Clusters++; g.lacks(c) != "" {
-				t.Pending = append(t.Pending, Pending{name, g.lacks(c)})
+			if health, ok := items[0].(*events.HealthEvent); ok && g.PicksCluster(health) {
+				t.add(name, g.lacks(health, items[1:]))
 			}
 		}
 	}
-	slices.SortFunc(t.Pending, func(a, b Pending) int { return cmp.Compare(a.Cluster, b.Cluster) })
+	slices.SortFunc(t.Pending, func(a, b Pending) int { return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Why, b.Why)) })
 	t.Met, t.Needed = t.Clusters-len(t.Pending), g.Min.of(t.Clusters)
 	t.Passed, g.tally = t.Clusters > 0 && t.Met >= t.Needed, &t
 	return t
 }
 
-func (g *Gate) lacks(c *cluster) string {
-	for _, goal := range g.Goals {
-		if why := goal.lacks(c); why != "" {
-			return why
-		}
+// lacks says how a cluster falls short of the first goal that it has not met, or "".
+func (g *Gate) lacks(health *events.HealthEvent, objects []events.Event) (why string) {
+	for i := 0; why == "" && i < len(g.Goals); i++ {
+		why = g.Goals[i].lacks(health.Conditions, objects)
 	}
-	return ""
+	return why
+}
+
+func (t *Tally) add(cluster, lacks string) {
+	if t.Clusters++; lacks != "" {
+		t.Pending = append(t.Pending, Pending{cluster, lacks})
+	}
 }

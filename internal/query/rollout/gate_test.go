@@ -3,8 +3,6 @@ package rollout
 import (
 	"testing"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fleetstream/fleetstream/events"
 )
 
@@ -24,16 +22,19 @@ func TestGateForgetsWhatEnds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	head := events.Header{Cluster: "a"}
-	up, node := &events.HealthEvent{Header: head}, &events.ObjectEvent{Header: head, Kind: "Node", Name: "n1", Status: events.True}
-	silent := &events.HealthEvent{Header: head, Conditions: []events.Condition{{Type: events.ConditionReady, Reason: events.ReasonSilent}}}
+	head, object := events.Header{Type: events.TypeHealth, Cluster: "a"}, events.Header{Type: events.TypeObject, Cluster: "a"}
+	up, node := &events.HealthEvent{Header: head}, &events.ObjectEvent{Header: object, Kind: "Node", Name: "n1", Status: events.True}
+	unknown := func(reason string) events.Event {
+		return &events.HealthEvent{Header: head, Conditions: []events.Condition{{Type: events.ConditionReady, Status: events.Unknown, Reason: reason}}}
+	}
 	for name, batch := range map[string]events.Batch{
-		"silence":  {Events: []events.Event{silent}},
-		"deletion": {Events: []events.Event{&events.ObjectEvent{Header: head, Kind: "Node", Name: "n1", Deleted: true}}},
+		"silence":  {Events: []events.Event{unknown(events.ReasonSilent)}},
+		"no probe": {Events: []events.Event{unknown(events.ReasonNeverUpdated)}},
+		"deletion": {Events: []events.Event{&events.ObjectEvent{Header: object, Kind: "Node", Name: "n1", Deleted: true}}},
 		"removal":  {Events: []events.Event{&events.HealthEvent{Header: head, Deleted: true}, up}},
 		"reset":    {Events: []events.Event{up}, Reset: true},
 	} {
-		gate := Gate{Selector: labels.Everything(), Goals: goals}
+		gate := Gate{Goals: goals}
 		gate.Take("main", events.Batch{Events: []events.Event{node, up}, Reset: true})
 		before := gate.Tally()
 		if gate.Take("main", batch); !before.Passed || gate.Tally().Passed {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 )
 
 // Goal is a condition with a status, or else an object with a revision.
@@ -17,7 +18,8 @@ type Goal struct {
 	condition string
 	status    events.Status
 
-	kind, namespace, name, revision string
+	object   query.Key
+	revision string
 }
 
 // ParseGoals reads the values of --for. The revision may be empty, and holds for every object.
@@ -51,20 +53,17 @@ func parseGoal(text, revision string) (goal Goal, ok bool) {
 			parts = slices.Insert(parts, 1, "")
 		}
 		if len(parts) == 3 {
-			return Goal{kind: parts[0], namespace: parts[1], name: parts[2], revision: revision}, parts[0] != "" && parts[2] != ""
+			return Goal{object: query.Key{Kind: parts[0], Namespace: parts[1], Name: parts[2]}, revision: revision}, parts[0] != "" && parts[2] != ""
 		}
 	}
 	return goal, false
 }
 
-func (g Goal) isObject() bool { return g.kind != "" }
+func (g Goal) isObject() bool { return g.object.Kind != "" }
 
-func (g Goal) names(e *events.ObjectEvent) bool {
-	return g.isObject() && strings.EqualFold(g.kind, e.Kind) && g.namespace == e.Namespace && g.name == e.Name
-}
-
-func (g Goal) object() string {
-	return strings.Replace(g.kind+"/"+g.namespace+"/"+g.name, "//", "/", 1)
+func (g Goal) names(e events.Event) bool {
+	k := query.KeyOf(e)
+	return g.isObject() && strings.EqualFold(g.object.Kind, k.Kind) && g.object.Namespace == k.Namespace && g.object.Name == k.Name
 }
 
 func (g Goal) String() string {
@@ -72,39 +71,42 @@ func (g Goal) String() string {
 	case !g.isObject():
 		return g.condition + "=" + string(g.status)
 	case g.revision != "":
-		return g.object() + " ready at " + g.revision
+		return g.object.Path() + " ready at " + g.revision
 	}
-	return g.object() + " ready"
+	return g.object.Path() + " ready"
 }
 
 // lacks says how a cluster falls short of the goal, or "".
-func (g Goal) lacks(c *cluster) string {
+func (g Goal) lacks(c query.Conditions, objects []events.Event) string {
 	if g.isObject() {
-		return g.lacksObject(c)
+		return g.lacksObject(c, objects)
 	}
-	i := slices.IndexFunc(c.health.Conditions, func(c events.Condition) bool { return strings.EqualFold(c.Type, g.condition) })
+	i := slices.IndexFunc(c, func(c events.Condition) bool { return strings.EqualFold(c.Type, g.condition) })
 	if i < 0 {
 		return "has no condition " + g.condition
 	}
-	if found := c.health.Conditions[i]; found.Status != g.status {
+	if found := c[i]; found.Status != g.status {
 		return found.Type + " is " + string(found.Status) + ": " + found.Reason
 	}
 	return ""
 }
 
 // lacksObject takes no word from a silent cluster: the rollout may be what silenced it.
-func (g Goal) lacksObject(c *cluster) string {
-	if c.health.Condition(events.ConditionReady).Reason == events.ReasonSilent {
+func (g Goal) lacksObject(c query.Conditions, objects []events.Event) string {
+	switch {
+	case c.NeverProbed():
+		return "is silent: it has never probed"
+	case c.Silent():
 		return "is silent"
 	}
-	why := "has no " + g.object()
-	for _, e := range c.objects { // one kind may be in several API groups
-		switch {
+	why := "has no " + g.object.Path()
+	for _, object := range objects { // one kind may be in several API groups
+		switch e := object.(*events.ObjectEvent); {
 		case !g.names(e):
 		case g.revision != "" && e.Revision != g.revision:
-			return fmt.Sprintf("%s is at revision %q", g.object(), e.Revision)
+			return fmt.Sprintf("%s is at revision %q", g.object.Path(), e.Revision)
 		case e.Status != events.True:
-			return g.object() + " is " + string(e.Status) + ": " + e.Reason
+			return g.object.Path() + " is " + string(e.Status) + ": " + e.Reason
 		default:
 			why = ""
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
@@ -51,7 +52,7 @@ func (t *Track) move(cluster string, next move) {
 func (t *Track) setBack(to time.Time) {
 	for _, moves := range t.moves {
 		for i := range moves {
-			moves[i].at = availability.Earlier(moves[i].at, to)
+			moves[i].at = query.Earlier(moves[i].at, to)
 		}
 	}
 }

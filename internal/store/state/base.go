@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -15,12 +16,12 @@ import (
 // Compact trims the status stream up to about seq. It first stores the state at that place as a
 // base, so that a cluster that has not changed for a year is not forgotten with its last event.
 func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
-	view, err := Earliest(ctx, shard, Filter{})
+	view, err := Earliest(ctx, shard, query.Selection{})
 	if err != nil {
 		return err
 	}
 	if err = view.advance(ctx, shard, seq); errors.Is(err, streams.ErrHole) {
-		view, err = Current(ctx, shard, Filter{})
+		view, err = Current(ctx, shard, query.Selection{})
 	}
 	if err != nil {
 		return err
@@ -49,14 +50,14 @@ func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
 }
 
 // loadBase returns the oldest base that the stream confirms, or ErrNoState.
-func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, filter Filter) (*View, error) {
+func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, filter query.Selection) (*View, error) {
 	store := archive.Archive{Shard: shard}
 	bases, err := store.List(ctx, archive.Base)
 	if err != nil {
 		return nil, err
 	}
 	for _, base := range bases {
-		view := &View{state: New(), filter: filter, cursor: events.Cursor{Seq: base.StatusSeq, Chain: base.Chain}, time: base.Time}
+		view := &View{state: query.State{}, filter: filter, cursor: events.Cursor{Seq: base.StatusSeq, Chain: base.Chain}, time: base.Time}
 		var data []byte
 		if err = status.Confirm(ctx, base.Status()); err == nil {
 			data, err = store.Load(ctx, base)

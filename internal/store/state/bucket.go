@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -38,26 +39,24 @@ func Subject(shard streams.Shard, key string) string { return "$KV." + shard.Sta
 // ClusterKey returns what the keys of one cluster begin with.
 func ClusterKey(name string) string { return "cluster." + events.ClusterToken(name) }
 
-// Key returns the key under which an event is the latest, or "" if it describes no state.
-func Key(e events.Event) string {
-	prefix := ClusterKey(e.Head().Cluster) + "." + string(e.Head().Type)
-	switch e := e.(type) {
-	case *events.HealthEvent, *events.SpecEvent, *events.CapacityEvent:
-		return prefix
-	case *events.ObjectEvent:
-		return strings.Join([]string{prefix, token(e.Kind), token(e.Namespace), token(e.Name), token(e.Group)}, ".")
-	case *events.EndpointsEvent:
-		return prefix + "." + e.Namespace + "." + e.Service
-	case *events.GroupEvent:
-		return "group." + e.Group
+// BucketKey spells an item's key.
+func BucketKey(k query.Key) string {
+	key := ClusterKey(k.Cluster) + "." + string(k.Type)
+	switch k.Type {
+	case events.TypeObject:
+		return strings.Join([]string{key, token(k.Kind), token(k.Namespace), token(k.Name), token(k.APIGroup)}, ".")
+	case events.TypeEndpoints:
+		return key + "." + k.Namespace + "." + k.Name
+	case events.TypeGroup:
+		return "group." + k.Name
 	}
-	return ""
+	return key
 }
 
 // EndpointKey returns the key of one endpoint of a service. With a key each, no service outgrows a message.
-func EndpointKey(service *events.EndpointsEvent, e events.Endpoint) string {
-	sum := sha256.Sum256([]byte(Identity(e)))
-	return Key(service) + "." + hex.EncodeToString(sum[:16])
+func EndpointKey(service query.Key, e events.Endpoint) string {
+	sum := sha256.Sum256([]byte(query.Identity(e)))
+	return BucketKey(service) + "." + hex.EncodeToString(sum[:16])
 }
 
 // token spells any text as one token of a key.
@@ -79,28 +78,15 @@ func token(text string) string {
 	return b.String()
 }
 
-// Filter narrows state. The zero Filter keeps all.
-type Filter struct {
-	// Cluster keeps one cluster's state, and no group's.
-	Cluster string
-	// Types keeps only events of these types.
-	Types []events.EventType
-}
-
-// Match reports whether the filter keeps e.
-func (f Filter) Match(e events.Event) bool {
-	h := e.Head()
-	return (f.Cluster == "" || f.Cluster == h.Cluster) && (len(f.Types) == 0 || slices.Contains(f.Types, h.Type))
-}
-
-func (f Filter) subjects(shard streams.Shard) []string {
+// subjects returns those of the keys that a selection may keep.
+func subjects(shard streams.Shard, f query.Selection) []string {
 	prefix := "cluster.*"
 	if f.Cluster != "" {
 		prefix = ClusterKey(f.Cluster)
 	}
 	types := f.Types
 	if len(types) == 0 {
-		types = []events.EventType{events.TypeHealth, events.TypeSpec, events.TypeCapacity, events.TypeObject, events.TypeEndpoints, events.TypeGroup}
+		types = query.StateTypes
 	}
 	var subjects []string
 	for _, t := range slices.Compact(slices.Sorted(slices.Values(types))) {
@@ -138,7 +124,7 @@ func ReadCursor(ctx context.Context, shard streams.Shard, bucket streams.Handle)
 var errNoBucket = errors.New("the KV bucket is being rebuilt")
 
 // scanBucket returns a mixture of states, none of them older than the view's cursor.
-func scanBucket(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+func scanBucket(ctx context.Context, shard streams.Shard, filter query.Selection) (*View, error) {
 	bucket, err := shard.State().Open(ctx)
 	if errors.Is(err, streams.ErrNoShard) {
 		return nil, errNoBucket
@@ -153,10 +139,10 @@ func scanBucket(ctx context.Context, shard streams.Shard, filter Filter) (*View,
 	if before.Format == 0 {
 		return nil, errNoBucket
 	}
-	view := &View{state: New(), filter: filter, cursor: before.Cursor, time: before.Time}
+	view := &View{state: query.State{}, filter: filter, cursor: before.Cursor, time: before.Time}
 	scanned := map[string][]byte{} // a key that is written during the scan comes twice
 	var order []string
-	err = shard.State().Each(ctx, filter.subjects(shard), func(m streams.Message) error {
+	err = shard.State().Each(ctx, subjects(shard, filter), func(m streams.Message) error {
 		scanned[m.Subject], order = m.Data, append(order, m.Subject)
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -17,8 +18,8 @@ var ErrNoState = errors.New("the status stream does not yield whole state until 
 
 // View is the state at one place in the status stream.
 type View struct {
-	state  *State
-	filter Filter
+	state  query.State
+	filter query.Selection
 	cursor events.Cursor
 	time   time.Time
 }
@@ -29,46 +30,30 @@ func (v *View) Batch() events.Batch {
 }
 
 func (v *View) apply(e events.Event) {
-	health, ok := e.(*events.HealthEvent)
-	if v.filter.Match(e) || ok && health.Deleted || e.Head().Type == events.TypeReset {
+	if query.Deleted(e) || v.filter.Keeps(e) {
 		v.state.Apply(e)
 	}
 }
 
-// advance applies events up to the first whole place at or after seq. Should the hub have died
-// in the middle of a split event or a reset, it stops at the last whole place before.
+// advance applies events up to a sequence, as Range.Until has it.
 func (v *View) advance(ctx context.Context, shard streams.Shard, seq uint64) error {
-	f := Follow(shard, v.cursor)
-	defer f.Close()
-	f.cut = seq
-	var patience streams.Patience
-	for heard := time.Now(); v.cursor.Seq < seq; {
-		read := f.reader.Mark()
-		batch, err := f.Next(ctx, time.Second)
-		if err := patience.Bear(ctx, err); err != nil {
+	for batch, err := range Follow(ctx, shard, Range{After: v.cursor, Until: seq}) {
+		if err != nil {
 			return err
 		}
-		if f.reader.Mark() != read || !f.reader.CaughtUp() {
-			heard = time.Now()
+		if batch.Reset {
+			clear(v.state)
 		}
-		if len(batch.Events) > 0 {
-			v.take(batch.Batch)
-		} else if time.Since(heard) > 3*time.Second {
-			break
+		for _, e := range batch.Events {
+			v.apply(e)
+			v.cursor, v.time = batch.Cursor, batch.Time
 		}
 	}
 	return nil
 }
 
-func (v *View) take(batch events.Batch) {
-	for _, e := range batch.Events {
-		v.apply(e)
-	}
-	v.cursor, v.time = batch.Cursor, batch.Time
-}
-
 // Current returns the state at the end of the status stream, however far the KV bucket lags.
-func Current(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+func Current(ctx context.Context, shard streams.Shard, filter query.Selection) (*View, error) {
 	view, err := scanBucket(ctx, shard, filter)
 	if err == nil {
 		err = view.catchUp(ctx, shard)
@@ -100,13 +85,13 @@ func (v *View) catchUp(ctx context.Context, shard streams.Shard) error {
 }
 
 // Earliest returns the oldest state from which the status stream leads on to the present.
-func Earliest(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+func Earliest(ctx context.Context, shard streams.Shard, filter query.Selection) (*View, error) {
 	status, err := shard.Status().Open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if status.State.FirstSeq <= 1 {
-		return &View{state: New(), filter: filter}, nil
+		return &View{state: query.State{}, filter: filter}, nil
 	}
 	view, err := loadBase(ctx, shard, status, filter)
 	if errors.Is(err, ErrNoState) {
@@ -116,7 +101,7 @@ func Earliest(ctx context.Context, shard streams.Shard, filter Filter) (*View, e
 }
 
 // lastReset returns the state that the hub wrote out at its last resync.
-func lastReset(ctx context.Context, shard streams.Shard, filter Filter) (*View, error) {
+func lastReset(ctx context.Context, shard streams.Shard, filter query.Selection) (*View, error) {
 	status, err := shard.Status().Open(ctx)
 	if err != nil {
 		return nil, err
@@ -128,7 +113,7 @@ func lastReset(ctx context.Context, shard streams.Shard, filter Filter) (*View, 
 	if err != nil {
 		return nil, err
 	}
-	view := &View{state: New(), filter: filter, cursor: events.Cursor{Seq: reset.Seq - 1}}
+	view := &View{state: query.State{}, filter: filter, cursor: events.Cursor{Seq: reset.Seq - 1}}
 	if err = view.advance(ctx, shard, reset.Seq); err == nil && view.cursor.Seq < reset.Seq {
 		err = errors.New("the hub is in the middle of a resync")
 	}

@@ -13,27 +13,27 @@ import (
 const (
 	// burst is how many unwritten events make the stored projections give way.
 	burst = 10_000
-	// longestYield bounds the wait of one batch, so that they slow down and never stop.
-	longestYield = 2 * time.Second
+	// longestWait bounds the wait of one batch, so that they slow down and never stop.
+	longestWait = 2 * time.Second
 )
 
-// yielding is a projection that leaves the CPU to the writer during a burst of events.
+// throttled is a projection that leaves the CPU to the writer during a burst of events.
 // When a whole fleet changes at once, subscribers and alerts then hear of it first.
-type yielding struct {
+type throttled struct {
 	projections.Projection
 	to *engine.Engine
 }
 
-func (y yielding) Apply(ctx context.Context, batch events.Batch) error {
-	for began := time.Now(); y.inBurst() && time.Since(began) < longestYield; {
+func (t throttled) Apply(ctx context.Context, batch events.Batch) error {
+	for began := time.Now(); t.inBurst() && time.Since(began) < longestWait; {
 		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}
-	return y.Projection.Apply(ctx, batch)
+	return t.Projection.Apply(ctx, batch)
 }
 
-func (y yielding) inBurst() bool {
-	p := y.to.Progress()
+func (t throttled) inBurst() bool {
+	p := t.to.Progress()
 	return p.Writer && p.Unwritten > burst
 }

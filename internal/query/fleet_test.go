@@ -1,4 +1,4 @@
-package live
+package query
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 )
 
 func health(name, carrier string) *events.HealthEvent {
-	e := &events.HealthEvent{Header: events.Header{Cluster: name}, Labels: map[string]string{"carrier": carrier, "id": name}}
+	e := &events.HealthEvent{Header: events.Header{Type: events.TypeHealth, Cluster: name}, Labels: map[string]string{"carrier": carrier, "id": name}}
 	for _, conditionType := range []string{"Flapping", "Healthy", "Maintenance", "NodeReady", "Ready"} {
 		e.Conditions = append(e.Conditions, events.Condition{
 			Type: strings.Clone(conditionType), Status: events.True, Reason: strings.Clone("ClusterReady"), Message: strings.Repeat("m", 200),
@@ -20,12 +20,10 @@ func health(name, carrier string) *events.HealthEvent {
 	return e
 }
 
-func apply(t *testing.T, p *Projection, reset bool, list ...events.Event) *Fleet {
+func apply(t *testing.T, p *Fleet, reset bool, list ...events.Event) *Fleet {
 	t.Helper()
-	if err := p.Apply(t.Context(), events.Batch{Events: list, Reset: reset}); err != nil {
-		t.Fatal(err)
-	}
-	return p.Fleet()
+	p.Apply(events.Batch{Events: list, Reset: reset})
+	return p.Snapshot()
 }
 
 func wantClusters(t *testing.T, f *Fleet, want ...string) {
@@ -34,15 +32,15 @@ func wantClusters(t *testing.T, f *Fleet, want ...string) {
 	for c := range f.Clusters() {
 		got = append(got, c.Name)
 	}
-	if !slices.Equal(got, want) || f.Len() != len(want) {
+	if !slices.Equal(got, want) {
 		t.Errorf("got clusters %v, want %v", got, want)
 	}
 }
 
 func TestAFleetOutlivesLaterBatches(t *testing.T) {
-	p := New()
-	first := apply(t, p, false, health("b", "lte"), health("a", "fibre"), &events.GroupEvent{Group: "lte", Selector: "carrier=lte"})
-	second := apply(t, p, false, &events.HealthEvent{Header: events.Header{Cluster: "a"}, Deleted: true}, &events.GroupEvent{Group: "lte", Deleted: true})
+	p := NewFleet("main")
+	first := apply(t, p, false, health("b", "lte"), health("a", "fibre"), &events.GroupEvent{Header: events.Header{Type: events.TypeGroup}, Group: "lte", Selector: "carrier=lte"})
+	second := apply(t, p, false, &events.HealthEvent{Header: events.Header{Type: events.TypeHealth, Cluster: "a"}, Deleted: true}, &events.GroupEvent{Header: events.Header{Type: events.TypeGroup}, Group: "lte", Deleted: true})
 	third := apply(t, p, true, health("c", "lte"))
 
 	wantClusters(t, first, "a", "b")
@@ -50,7 +48,7 @@ func TestAFleetOutlivesLaterBatches(t *testing.T) {
 	wantClusters(t, third, "c")
 	a, _ := first.Cluster("a")
 	b, _ := first.Cluster("b")
-	if lte, ok := first.Group("lte"); !ok || lte.Has(a) || !lte.Has(b) {
+	if lte := first.Groups()[0]; lte.Has(a) || !lte.Has(b) {
 		t.Error("group lte should hold b alone")
 	}
 	if groups := second.Groups(); len(groups) > 0 {
@@ -66,11 +64,11 @@ func TestAClusterTakesUnderOneKiB(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	p, before := New(), heap()
+	p, before := NewFleet("main"), heap()
 	for i := range clusters {
 		apply(t, p, false, health(fmt.Sprintf("shop-%d", i), "lte"))
 	}
-	each := (heap() - before) / int64(p.Fleet().Len())
+	each := (heap() - before) / clusters
 	runtime.KeepAlive(p)
 	if t.Logf("%d bytes a cluster", each); each > 1024 {
 		t.Fail()

@@ -11,30 +11,30 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 
 const maxParameter = 2048
 
-// query is all the state of a page. It lives in the URL, so every view can be shared.
-type query struct {
+// view is all the state of a page. It lives in the URL, so every view can be shared.
+type view struct {
 	// At is zero for the present.
 	At   time.Time
 	Page int
+	query.Selection
 
-	path     string
-	values   url.Values
-	selector labels.Selector
-	name     string
+	path   string
+	values url.Values
 }
 
-func newQuery(path string) query {
-	return query{path: path, values: url.Values{}, selector: labels.Everything()}
+func newView(path string) view {
+	return view{path: path, values: url.Values{}, Selection: query.Selection{Selector: labels.Everything()}}
 }
 
-// parseQuery sets aside what it cannot read, and says so.
-func parseQuery(u *url.URL, now time.Time) (q query, problems []string) {
-	q = newQuery(u.EscapedPath())
+// parseView sets aside what it cannot read, and says so.
+func parseView(u *url.URL, now time.Time) (q view, problems []string) {
+	q = newView(u.EscapedPath())
 	given := u.Query()
 	for _, key := range []string{"selector", "name", "by", "state", "at", "page", "window"} {
 		if text := strings.TrimSpace(given.Get(key)); len(text) > maxParameter {
@@ -43,12 +43,12 @@ func parseQuery(u *url.URL, now time.Time) (q query, problems []string) {
 			q.values.Set(key, text)
 		}
 	}
-	q.name = strings.ToLower(q.Get("name"))
+	q.NamePart = strings.ToLower(q.Get("name"))
 	q.Page, _ = strconv.Atoi(q.Get("page")) // anything else is the first page
 	if selector, err := labels.Parse(q.Get("selector")); err != nil {
 		problems = append(problems, fmt.Sprintf("The selector was ignored: %v. Write one such as region=eu-west,carrier!=lte.", err))
 	} else {
-		q.selector = selector
+		q.Selector = selector
 	}
 	if err := q.readTime(now); err != nil {
 		problems = append(problems, fmt.Sprintf("Showing the present, because %v.", err))
@@ -57,7 +57,7 @@ func parseQuery(u *url.URL, now time.Time) (q query, problems []string) {
 }
 
 // readTime also pins a time such as "2h", so that the page's links stay at one instant.
-func (q *query) readTime(now time.Time) error {
+func (q *view) readTime(now time.Time) error {
 	text := q.Get("at")
 	if text == "" {
 		return nil
@@ -80,20 +80,16 @@ func (q *query) readTime(now time.Time) error {
 }
 
 // Past reports whether the page shows an earlier time.
-func (q query) Past() bool { return !q.At.IsZero() }
+func (q view) Past() bool { return !q.At.IsZero() }
 
 // Get returns a parameter.
-func (q query) Get(key string) string { return q.values.Get(key) }
+func (q view) Get(key string) string { return q.values.Get(key) }
 
 // Filtered reports whether some clusters may be left out.
-func (q query) Filtered() bool { return q.name != "" || !q.selector.Empty() }
-
-func (q query) picks(name string, set labels.Labels) bool {
-	return strings.Contains(name, q.name) && q.selector.Matches(set)
-}
+func (q view) Filtered() bool { return q.NamePart != "" || q.ByLabels() }
 
 // With returns the address of this view's first page with keys set to values. An empty value removes its key.
-func (q query) With(pairs ...string) string {
+func (q view) With(pairs ...string) string {
 	values := url.Values{}
 	maps.Copy(values, q.values)
 	values.Del("page")
@@ -105,9 +101,9 @@ func (q query) With(pairs ...string) string {
 	return strings.TrimSuffix(q.path+"?"+values.Encode(), "?")
 }
 
-// On returns a query of another path at the same time.
-func (q query) On(path string) query {
-	other := newQuery(path)
+// On returns a view of another path at the same time.
+func (q view) On(path string) view {
+	other := newView(path)
 	other.At = q.At
 	if q.Past() {
 		other.values.Set("at", q.Get("at"))
@@ -115,11 +111,11 @@ func (q query) On(path string) query {
 	return other
 }
 
-// Cluster returns the address of a cluster's page at the same time.
-func (q query) Cluster(name string) string { return q.On("/clusters/" + url.PathEscape(name)).With() }
+// Link returns the address of a cluster's page at the same time.
+func (q view) Link(name string) string { return q.On("/clusters/" + url.PathEscape(name)).With() }
 
 // Moved returns the address of this view at another time: the first whole second that includes it.
-func (q query) Moved(to time.Time) string {
+func (q view) Moved(to time.Time) string {
 	if to = ceilSecond(to); to.After(time.Now()) {
 		return q.With("at", "")
 	}
@@ -131,7 +127,7 @@ func ceilSecond(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(
 type link struct{ Text, URL string }
 
 // Steps returns the links of the time control.
-func (q query) Steps() (steps []link) {
+func (q view) Steps() (steps []link) {
 	for _, text := range []string{"1d", "1h", "10m", "1m"} {
 		d, _ := when.Duration(text) // they are all valid
 		if !q.Past() {

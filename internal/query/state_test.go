@@ -1,4 +1,4 @@
-package state
+package query
 
 import (
 	"math/rand/v2"
@@ -24,13 +24,13 @@ func TestApplyingARunAgainMendsAnyMixture(t *testing.T) {
 		}
 		all = append(all, fold.Apply(rec)...)
 	}
-	want := New()
+	want := State{}
 	for _, e := range all {
 		want.Apply(e)
 	}
 	for seed := range uint64(20) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		got, cursor := New(), rng.IntN(len(all))
+		got, cursor := State{}, rng.IntN(len(all))
 		for i, e := range all {
 			if i < cursor || rng.IntN(2) == 0 {
 				got.Apply(e)
@@ -42,19 +42,5 @@ func TestApplyingARunAgainMendsAnyMixture(t *testing.T) {
 		if diff := cmp.Diff(want.Events(), got.Events()); diff != "" {
 			t.Fatalf("seed %d: %s", seed, diff)
 		}
-	}
-}
-
-func TestKeysKeepObjectsApart(t *testing.T) {
-	seen := map[string]string{}
-	for _, name := range []string{"a.b", "a=b", "a_b", "a_5fb", "a b", "a*", "a>", "é", "_"} {
-		key := Key(&events.ObjectEvent{Header: events.Header{Type: events.TypeObject, Cluster: "c"}, Kind: "K", Name: name})
-		if other, taken := seen[key]; taken {
-			t.Errorf("%q and %q share the key %s", name, other, key)
-		}
-		seen[key] = name
-	}
-	if name := seen["cluster.c.object.K._.a=b._"]; name != "a.b" {
-		t.Errorf("the documented key holds %q", name)
 	}
 }

@@ -1,0 +1,91 @@
+package sqlstore
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
+)
+
+// TransitionReach is how many of a shard's events Transitions looks back over, unless it is given
+// a cluster. A caller that wants few of them thus never reads the whole history.
+const TransitionReach = 5000
+
+// Transition is a cluster's move from one phase to another.
+type Transition struct {
+	Time time.Time
+	From query.Phase
+	// Cluster is as it was after the move.
+	*query.Cluster
+}
+
+// Transitions yields those of the clusters that a selection picks, from a time backwards.
+func (v *View) Transitions(s query.Selection, until time.Time) iter.Seq[Transition] {
+	const batch = 50
+	return func(yield func(Transition) bool) {
+		last := v.place(until)
+		where, bound := "h.n > $3 AND h.type || '' = 'health'", any(last-TransitionReach) // as in changes
+		if s.Cluster != "" {
+			where, bound = "h.cluster = $3 AND h.type = 'health'", s.Cluster
+		}
+		for more := true; more; last-- {
+			var before row
+			var ms int64
+			var event string
+			var found []Transition
+			v.each(`SELECT h.n, h.time_ms, h.event, b.phase, b.status, b.reason, b.healthy
+				FROM history h LEFT JOIN history b ON b.shard = $1 AND b.n =
+					(SELECT max(n) FROM history WHERE shard = $1 AND cluster = h.cluster AND type = 'health' AND n < h.n)
+				WHERE h.shard = $1 AND h.n <= $2 AND `+where+` AND NOT h.implied
+					AND (b.n IS NULL OR b.phase <> h.phase OR b.healthy <> h.healthy)
+				ORDER BY h.n DESC LIMIT $4`,
+				[]any{v.shard, last, bound, batch}, []any{&last, &ms, &event, &before.phase, &before.status, &before.reason, &before.healthy},
+				func() { found = append(found, Transition{timeOf(ms), before.clusterPhase(), v.cluster(event)}) })
+			for _, t := range found {
+				if t.From != t.Phase && s.Picks(t.Name, t.Labels) && !yield(t) {
+					return
+				}
+			}
+			more = len(found) == batch
+		}
+	}
+}
+
+func (v *View) cluster(event string) *query.Cluster {
+	return query.ClusterOf(v.shard, v.decode(events.TypeHealth, event).(*events.HealthEvent))
+}
+
+// Cluster returns a cluster as it was at a time, or nil.
+func (v *View) Cluster(name string, at time.Time) (c *query.Cluster) {
+	only := query.Selection{Cluster: name}
+	for item := range v.State(StateQuery{Type: events.TypeHealth, At: at, Selection: only}) {
+		c = v.cluster(item.Event)
+	}
+	if c == nil || c.Phase != query.Silent && c.Phase != query.Unknown { // only these can begin while no status changes
+		return c
+	}
+	for t := range v.Transitions(only, at) {
+		if v.whole || t.Time.UnixMilli() > v.oldest { // an earlier one may only be where history was cut
+			c.Since = t.Time.Truncate(time.Second)
+		}
+		break
+	}
+	return c
+}
+
+// Fleet returns the groups at a time, with one cluster or else all. So that all are quick to read,
+// each then has only its name, labels and phase.
+func (v *View) Fleet(cluster string, at time.Time) *query.Fleet {
+	fleet := query.NewFleet(v.shard)
+	fleet.Apply(events.Batch{Events: slices.Collect(v.Latest(StateQuery{Type: events.TypeGroup, At: at}))})
+	if cluster == "" {
+		for item := range v.State(StateQuery{Type: events.TypeHealth, At: at, Brief: true}) {
+			fleet.Put(&query.Cluster{Shard: v.shard, Name: item.Cluster, Labels: query.LabelsOf(parseLabels(item.labels.String)), Phase: item.clusterPhase()})
+		}
+	} else if c := v.Cluster(cluster, at); c != nil {
+		fleet.Put(c)
+	}
+	return fleet
+}

@@ -1,0 +1,95 @@
+package query
+
+import (
+	"strings"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// Phase sums up a cluster in one word. The worst comes first.
+type Phase int
+
+// The phases. Absent is that before a cluster's first event and after its last.
+const (
+	NotReady Phase = iota
+	Silent
+	Unhealthy
+	Unknown
+	Maintenance
+	Healthy
+	Absent
+)
+
+func (p Phase) String() string {
+	return [...]string{"Not ready", "Silent", "Unhealthy", "Unknown", "Maintenance", "Healthy", "Absent"}[p]
+}
+
+// Key names the phase in URLs and style sheets.
+func (p Phase) Key() string { return strings.ReplaceAll(strings.ToLower(p.String()), " ", "-") }
+
+// Conditions are those of one cluster. One that was removed has none.
+type Conditions []events.Condition
+
+// Condition returns the condition of that type, or the zero Condition.
+func (c Conditions) Condition(conditionType string) events.Condition {
+	return (&events.HealthEvent{Conditions: c}).Condition(conditionType)
+}
+
+// Is reports whether a condition is True.
+func (c Conditions) Is(conditionType string) bool {
+	return c.Condition(conditionType).Status == events.True
+}
+
+// Silent reports whether no probe vouches for the cluster, in maintenance or not: none came for
+// its silence limit, or none ever did. All else that is known of it may then be out of date.
+func (c Conditions) Silent() bool { return c.unknownFor(events.ReasonSilent) || c.NeverProbed() }
+
+// NeverProbed reports whether the cluster has been silent from the start.
+func (c Conditions) NeverProbed() bool { return c.unknownFor(events.ReasonNeverUpdated) }
+
+func (c Conditions) unknownFor(reason string) bool {
+	ready := c.Condition(events.ConditionReady)
+	return ready.Status == events.Unknown && ready.Reason == reason
+}
+
+// Decide returns the phase, and the condition that gives its reason.
+func (c Conditions) Decide() (Phase, events.Condition) {
+	switch ready, healthy := c.Condition(events.ConditionReady), c.Condition(events.ConditionHealthy); {
+	case ready.Status == "":
+		return Absent, ready
+	case c.Is(events.ConditionMaintenance):
+		return Maintenance, c.Condition(events.ConditionMaintenance)
+	case ready.Status == events.False:
+		return NotReady, ready
+	case c.Silent():
+		return Silent, ready
+	case healthy.Status == events.False:
+		return Unhealthy, healthy
+	case healthy.Status == events.True:
+		return Healthy, healthy
+	default:
+		return Unknown, healthy
+	}
+}
+
+// Why returns the condition that gives the reason for the phase.
+func (c Conditions) Why() events.Condition {
+	_, why := c.Decide()
+	return why
+}
+
+// began returns when the phase began, as far as conditions tell. They cannot after a probe that
+// itself said Unknown, since silence leaves that status as it is: it takes the event before.
+func (c Conditions) began() time.Time {
+	began := c.Condition(events.ConditionMaintenance).LastTransitionTime
+	if c.Is(events.ConditionMaintenance) {
+		return began
+	}
+	return Later(began, Later(c.Condition(events.ConditionReady).LastTransitionTime, c.Condition(events.ConditionHealthy).LastTransitionTime))
+}
+
+// AtFault reports whether an object counts against its cluster.
+func AtFault(e *events.ObjectEvent) bool {
+	return !e.Deleted && !e.Uncounted && e.Status != events.True
+}
