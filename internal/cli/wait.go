@@ -38,7 +38,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Long: `Wait until enough clusters meet every goal:
 
   condition=TYPE[=STATUS]         the cluster's condition has that status, by default True
-  object=KIND/[NAMESPACE/]NAME    the object is ready, at --revision if given, and its cluster is not silent
+  object=KIND/[NAMESPACE/]NAME    the object is ready, at --revision if given, and its cluster has probed and is not silent
 
 It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
 		Example: `  fleetstream wait -l ring=canary --for condition=Ready --min 98% --timeout 10m

@@ -10,7 +10,7 @@ import (
 )
 
 // State holds the latest event about every item, by cluster. Groups are under "".
-type State map[string]map[Key]item
+type State map[string]map[string]item
 
 type item struct {
 	event     events.Event
@@ -28,12 +28,14 @@ func (s State) Apply(list ...events.Event) {
 }
 
 func (s State) change(key Key, e events.Event, change Change) {
-	held := s[key.Cluster][key]
+	// As a map's key, this takes a sixth of the room of a Key.
+	id := string(key.Type) + "\x00" + key.Kind + "\x00" + key.Namespace + "\x00" + key.APIGroup + "\x00" + key.Name
+	held := s[key.Cluster][id]
 	switch change.Op {
 	case DeleteCluster:
 		delete(s, key.Cluster)
 	case Delete:
-		delete(s[key.Cluster], key)
+		delete(s[key.Cluster], id)
 	case DeleteEndpoint:
 		delete(held.endpoints, Identity(change.Endpoint))
 	case PutEndpoint:
@@ -44,9 +46,9 @@ func (s State) change(key Key, e events.Event, change Change) {
 		fallthrough
 	case Put:
 		if s[key.Cluster] == nil {
-			s[key.Cluster] = map[Key]item{}
+			s[key.Cluster] = map[string]item{}
 		}
-		s[key.Cluster][key] = item{e, held.endpoints}
+		s[key.Cluster][id] = item{e, held.endpoints}
 	}
 }
 

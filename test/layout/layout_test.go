@@ -36,7 +36,7 @@ var layers = []string{
 	"internal/api internal/web",
 	"internal/hub",
 	"internal/cli internal/cli/*",
-	"cmd/*",
+	"cmd/* docs/examples/*",
 	"test/* deploy/*",
 }
 
