@@ -1,6 +1,10 @@
 package events
 
-import "github.com/vmihailenco/msgpack/v5"
+import (
+	"maps"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
 
 // Register creates a cluster, or replaces its labels and spec.
 type Register struct {
@@ -16,6 +20,21 @@ type Label struct {
 	Set     map[string]string `json:"set,omitempty"`
 	// Unset names labels to remove.
 	Unset []string `json:"unset,omitempty"`
+	// Replace removes every label that Set does not name.
+	Replace bool `json:"replace,omitempty"`
+}
+
+// Apply returns a patched copy of a cluster's labels.
+func (l *Label) Apply(labels map[string]string) map[string]string {
+	patched := map[string]string{}
+	if !l.Replace {
+		maps.Copy(patched, labels)
+	}
+	maps.Copy(patched, l.Set)
+	for _, key := range l.Unset {
+		delete(patched, key)
+	}
+	return patched
 }
 
 // Remove forgets a cluster wholly.

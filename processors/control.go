@@ -1,7 +1,6 @@
 package processors
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -75,14 +74,8 @@ func (f *Fold) register(p *events.Register) error {
 
 // label registers a cluster again, with its labels patched. So it undoes nothing that came before it.
 func (f *Fold) label(p *events.Label) error {
-	r, known := f.Registration(p.Cluster)
-	if !known {
-		r = events.Register{Cluster: p.Cluster, Labels: map[string]string{}}
-	}
-	maps.Copy(r.Labels, p.Set)
-	for _, key := range p.Unset {
-		delete(r.Labels, key)
-	}
+	r, _ := f.Registration(p.Cluster)
+	r.Cluster, r.Labels = p.Cluster, p.Apply(r.Labels)
 	if err := events.Validate(&r); err != nil {
 		return err
 	}

@@ -32,12 +32,12 @@ func (c *Client) Publish(ctx context.Context, entries ...events.Entry) error {
 		}
 	}
 	for len(msgs) > 0 {
-		next := c.batch
+		next := c.direct
 		if c.Site() != "" {
-			next = c.parcel
+			next = c.throughGate
 		}
 		n, write := next(msgs)
-		if err := c.insist(ctx, write); err != nil {
+		if err := c.retry(ctx, write); err != nil {
 			return err
 		}
 		msgs = msgs[n:]
@@ -50,6 +50,9 @@ func (c *Client) message(e events.Entry) (*nats.Msg, error) {
 		return nil, errors.New("it has no payload")
 	}
 	t := e.Payload.EntryType()
+	if t == events.EntryResync {
+		return nil, errors.New("only a hub writes a resync")
+	}
 	if t.Channel() == events.ChannelAgent {
 		if err := events.ValidateClusterName(e.Cluster); err != nil {
 			return nil, err
@@ -65,8 +68,8 @@ func (c *Client) message(e events.Entry) (*nats.Msg, error) {
 // write is one attempt to store some entries, all or none.
 type write func(context.Context) error
 
-// batch returns the write of the first n entries straight into the log.
-func (c *Client) batch(msgs []*nats.Msg) (n int, _ write) {
+// direct returns the write of the first n entries straight into the log.
+func (c *Client) direct(msgs []*nats.Msg) (n int, _ write) {
 	n = streams.Fit(msgs)
 	return n, func(ctx context.Context) error {
 		_, err := streams.Append(ctx, c.shard.JS.Conn(), msgs[:n])
@@ -74,20 +77,20 @@ func (c *Client) batch(msgs []*nats.Msg) (n int, _ write) {
 	}
 }
 
-// insist repeats a write until it succeeds, can never succeed, or ctx ends.
-func (c *Client) insist(ctx context.Context, try write) error {
+// retry repeats a write until it succeeds, can never succeed, or ctx ends.
+func (c *Client) retry(ctx context.Context, try write) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
 	var last error
-	patience := 5 * time.Second
+	timeout := 5 * time.Second
 	_, err := backoff.Retry(ctx, func() (done struct{}, err error) {
-		attempt, cancel := context.WithTimeout(ctx, patience)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		if err = try(attempt); err == nil {
 			return done, nil
 		}
 		if attempt.Err() != nil {
-			patience = min(2*patience, 2*time.Minute) // the link may just be slow
+			timeout = min(2*timeout, 2*time.Minute) // the link may just be slow
 		}
 		if final := c.final(err); final != nil {
 			return done, backoff.Permanent(final)

@@ -19,8 +19,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/control"
 )
 
-// enrolPatience outlasts the hub's own, so that a command knows what became of its request.
-const enrolPatience = time.Minute
+// enrolTimeout outlasts the hub's own, so that a command knows what became of its request.
+const enrolTimeout = time.Minute
 
 // enrolment is one run of enroll.
 type enrolment struct {
@@ -237,7 +237,7 @@ func (e *enrolment) enroll(ctx context.Context, c *client.Client, applicants []a
 		return err
 	}
 	// Once asked, the hub replaces the old credentials, so an interrupt must not lose the new.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enrolPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enrolTimeout)
 	defer cancel()
 	reply, err := ask(ctx, c, control.Enroll, request)
 	if err != nil {

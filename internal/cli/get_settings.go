@@ -51,7 +51,7 @@ func getWindows(ctx context.Context, a *app, q request, clients []*client.Client
 func orAll(selector string) string { return cmp.Or(strings.TrimSpace(selector), "<all>") }
 
 // getSettings asks each shard's hub, since settings give no events. A row begins with the name.
-func getSettings[T any](ctx context.Context, a *app, q request, clients []*client.Client, call control.Call[control.None, []T], headings string, row func(T) []string) error {
+func getSettings[T any](ctx context.Context, a *app, q request, clients []*client.Client, call control.List[T], headings string, row func(T) []string) error {
 	var found list[item[T]]
 	for _, c := range clients {
 		status, err := ask(ctx, c, control.GetStatus, control.None{})
@@ -59,7 +59,7 @@ func getSettings[T any](ctx context.Context, a *app, q request, clients []*clien
 			return err
 		}
 		a.warnStale(c, status.Fold.Stale())
-		settings, err := ask(ctx, c, call, control.None{})
+		settings, err := call.Ask(ctx, c.JetStream().Conn(), c.Shard())
 		if err != nil {
 			return err
 		}

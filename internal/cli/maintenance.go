@@ -109,7 +109,7 @@ func (a *app) maintenanceEndCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			windows, err := ask(cmd.Context(), c, control.GetWindows, control.None{})
+			windows, err := control.GetWindows.Ask(cmd.Context(), c.JetStream().Conn(), c.Shard())
 			if err != nil {
 				return err
 			}

@@ -50,7 +50,7 @@ the status stream no longer does, it says what would be lost, and drops nothing 
 func (a *app) awaitRebuild(ctx context.Context, c *client.Client, name string) error {
 	bar := a.newProgress("rebuilding "+name, false)
 	defer bar.clear()
-	var patience streams.Patience
+	var retrier streams.Retrier
 	for {
 		status, err := ask(ctx, c, control.GetStatus, control.None{})
 		if i := slices.IndexFunc(status.Projections, func(l control.Lag) bool { return l.Name == name }); i >= 0 {
@@ -64,7 +64,7 @@ func (a *app) awaitRebuild(ctx context.Context, c *client.Client, name string) e
 				err = fmt.Errorf("the hub keeps trying, but %w", at.Stale())
 			}
 		}
-		if err := patience.Bear(ctx, err); err != nil {
+		if err := retrier.Pause(ctx, err); err != nil {
 			return err
 		}
 		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {

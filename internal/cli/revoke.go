@@ -34,7 +34,7 @@ func (a *app) revoke(ctx context.Context, name string, onlyReader bool) error {
 	if onlyReader {
 		roles = roles[1:]
 	}
-	ctx, cancel := context.WithTimeout(ctx, enrolPatience)
+	ctx, cancel := context.WithTimeout(ctx, enrolTimeout)
 	defer cancel()
 	for _, role := range roles {
 		found, err := ask(ctx, a.conn, control.Revoke, control.RevokeRequest{Role: role, Name: name})

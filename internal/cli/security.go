@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/internal/access"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
-	"github.com/fleetstream/fleetstream/internal/hub"
 )
 
-func addSecurityFlags(cmd *cobra.Command, s *hub.Security) {
+func addSecurityFlags(cmd *cobra.Command, s *access.Options) {
 	flags := cmd.Flags()
 	flags.BoolVar(&s.Auth, "auth", false, "require credentials, and write admin.creds and api.token in --data; implied beyond loopback")
 	flags.BoolVar(&s.Insecure, "insecure", false, "listen beyond loopback with no TLS and, unless --auth is given, no credentials")

@@ -11,14 +11,18 @@ import (
 // The calls that a shard's writer answers. Each but Rebuild first waits a moment for the fold to
 // reach the end of the log, so that a command sees what the one before it published.
 const (
-	GetStatus       Call[None, Status]               = "status"
-	GetPolicies     Call[None, []events.Policy]      = "policies"
-	GetWindows      Call[None, []events.Maintenance] = "maintenance"
-	GetRegistration Call[string, events.Register]    = "registration"
-	// Relabel changes some labels of a cluster. The writer does it, so that two at once both count.
+	GetStatus       Call[None, Status]            = "status"
+	GetRegistration Call[string, events.Register] = "registration"
+	// Relabel changes some labels of a cluster that exists.
 	Relabel Call[RelabelRequest, None] = "relabel"
 	// Rebuild drops the named projection, or each that stores data, and replies with their names.
 	Rebuild Call[RebuildRequest, []string] = "rebuild"
+)
+
+// The lists that a shard's writer gives.
+var (
+	GetPolicies = List[events.Policy]{"policies", func(p events.Policy) string { return p.Name }}
+	GetWindows  = List[events.Maintenance]{"maintenance", func(w events.Maintenance) string { return w.Name }}
 )
 
 // RelabelRequest is the request of Relabel.

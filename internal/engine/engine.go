@@ -62,8 +62,8 @@ type Engine struct {
 
 	progressMu sync.Mutex
 	progress   Progress
-	// troubles holds when each kind of trouble was last logged.
-	troubles map[string]time.Time
+	// warned holds when each kind of trouble was last logged.
+	warned map[string]time.Time
 }
 
 // New returns an engine that is not yet running.
@@ -71,7 +71,7 @@ func New(cfg Config) *Engine {
 	cfg.Rules = cmp.Or(cfg.Rules, processors.Rules)
 	return &Engine{
 		Config: cfg, archive: archive.Archive{Shard: cfg.Shard}, born: time.Now(),
-		asked: make(chan string, 1), snapshots: make(chan snapshot, 1), troubles: map[string]time.Time{},
+		asked: make(chan string, 1), snapshots: make(chan snapshot, 1), warned: map[string]time.Time{},
 	}
 }
 
@@ -91,7 +91,7 @@ func (e *Engine) Prepare(ctx context.Context) error {
 		if err == nil || errors.Is(err, streams.ErrSettings) {
 			return err
 		}
-		e.trouble(ctx, "waiting for JetStream", err)
+		e.warn(ctx, "waiting for JetStream", err)
 		if err := retry.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (e *Engine) Run(ctx context.Context) error {
 				return err
 			}
 		}
-		e.trouble(ctx, "recovering again", err)
+		e.warn(ctx, "recovering again", err)
 		_ = retry.Sleep(ctx, retryPause) // recover reports a context that has ended
 	}
 }

@@ -15,21 +15,22 @@ import (
 // maxUnwritten is how many events may wait to be written before the worker stops reading.
 const maxUnwritten = 200_000
 
-// errDoubt sends a worker back to a snapshot before it may blame the status stream.
-var errDoubt = errors.New("the status stream differs from this fold")
+// errDiverged sends a worker back to a snapshot before it may blame the status stream.
+var errDiverged = errors.New("the status stream differs from this fold")
 
 // worker is one recovery of the fold. It lives on one goroutine, until it loses its place.
 type worker struct {
 	*Engine
-	encoding events.Encoding
-	reader   *streams.Reader
-	position processors.Position
-	queue    queue
-	sight    sight
+	recovered time.Time
+	encoding  events.Encoding
+	reader    *streams.Reader
+	position  processors.Position
+	queue     queue
+	seen      streamState
 	// agreed says that the status stream has matched this fold at some time.
 	agreed bool
-	// flaw is a reason to resync although the stream may match. The next epoch clears it.
-	flaw string
+	// resyncReason is a reason to resync although the stream may match. The next epoch clears it.
+	resyncReason string
 
 	capture *snapshot
 	saved   saved
@@ -41,18 +42,18 @@ func (w *worker) run(ctx context.Context) error {
 		err := w.step(ctx)
 		switch {
 		case err == nil:
-		case ctx.Err() != nil, streams.LostPlace(err), errors.Is(err, errDoubt), errors.Is(err, ErrOutdated), errors.Is(err, streams.ErrNoShard):
+		case ctx.Err() != nil, streams.LostPlace(err), errors.Is(err, errDiverged), errors.Is(err, ErrOutdated), errors.Is(err, streams.ErrNoShard):
 			return err
 		default:
-			w.trouble(ctx, "status is held up", err)
-			w.sight.at = time.Time{} // a write may have been stored all the same
+			w.warn(ctx, "status is held up", err)
+			w.seen.at = time.Time{} // a write may have been stored all the same
 			_ = retry.Sleep(ctx, retryPause)
 		}
 	}
 }
 
 func (w *worker) step(ctx context.Context) error {
-	if time.Since(w.sight.at) >= time.Second {
+	if time.Since(w.seen.at) >= time.Second {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func (w *worker) step(ctx context.Context) error {
 	if err := w.reconcile(ctx); err != nil {
 		return err
 	}
-	if w.leading.Load() && w.sound() {
+	if w.leading.Load() && w.writable() {
 		if err := w.write(ctx); err != nil {
 			return err
 		}
@@ -76,19 +77,19 @@ func (w *worker) step(ctx context.Context) error {
 // read folds the entries that have arrived.
 func (w *worker) read(ctx context.Context) error {
 	wait := 250 * time.Millisecond
-	switch writing := w.leading.Load() && w.sound(); {
+	switch writing := w.leading.Load() && w.writable(); {
 	case writing && len(w.queue.events) > 0:
 		wait = 0
 	case writing && w.capture != nil:
 		wait = time.Millisecond // a snapshot that never paused would keep the runtime from polling the network
 	}
-	if len(w.queue.events) > maxUnwritten && w.sound() {
+	if len(w.queue.events) > maxUnwritten && w.writable() {
 		return retry.Sleep(ctx, wait)
 	}
 	entries, err := w.reader.Next(ctx, wait)
 	if errors.Is(err, streams.ErrHole) {
 		w.Log.Error().Err(err).Msg("entries are missing from the log")
-		w.flaw, err = "the log has a hole", nil
+		w.resyncReason, err = "the log has a hole", nil
 	}
 	if err != nil {
 		return err
@@ -100,7 +101,7 @@ func (w *worker) read(ctx context.Context) error {
 			return err
 		}
 	}
-	w.queue.dropThrough(w.sight.tail.Seq)
+	w.queue.dropThrough(w.seen.tail.Seq)
 	w.count(func(p *Progress) { p.Entries += uint64(len(entries)) })
 	return nil
 }
@@ -111,7 +112,7 @@ func (w *worker) apply(entry streams.Message) error {
 		return fmt.Errorf("rules %d are above this release's %d: %w", w.position.Rules, w.Rules, ErrOutdated)
 	}
 	if w.position.Epoch != before.Epoch {
-		w.queue, w.flaw = queue{base: streams.Mark{Seq: w.position.Fence}, afterFence: true}, ""
+		w.queue, w.resyncReason = queue{base: streams.Mark{Seq: w.position.Fence}, afterFence: true}, ""
 		w.count(func(p *Progress) { p.Resyncs++ })
 	}
 	for _, e := range out {
@@ -122,7 +123,7 @@ func (w *worker) apply(entry streams.Message) error {
 			w.count(func(p *Progress) { p.Rejected++ })
 		}
 		if err := w.queue.push(e, w.encoding, w.position.Time); err != nil {
-			return errors.Join(errDoubt, err)
+			return errors.Join(errDiverged, err)
 		}
 	}
 	return nil

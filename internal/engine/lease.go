@@ -73,7 +73,7 @@ func (e *Engine) contend(ctx context.Context) {
 			e.lead(ctx, l, asked)
 		} else if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 			// A bucket in memory goes with its server.
-			e.trouble(ctx, "cannot create the lease bucket", e.Shard.Create(ctx, e.Settings))
+			e.warn(ctx, "cannot create the lease bucket", e.Shard.Create(ctx, e.Settings))
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (e *Engine) lead(ctx context.Context, l *lease, asked time.Time) {
 	e.leading.Store(true)
 	e.led.Store(true)
 	var chores sync.WaitGroup
-	for _, chore := range []func(context.Context){e.tick, e.keepLog, e.keepStatus, e.Lead} {
+	for _, chore := range []func(context.Context){e.tick, e.keepLog, e.keepStatus, e.announceRestore, e.Lead} {
 		chores.Go(func() { chore(term) })
 	}
 	for retry.Sleep(term, renewEvery) == nil && e.isFit() {
@@ -119,7 +119,7 @@ func (e *Engine) tick(ctx context.Context) {
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		_, err := e.append(ctx, &events.Tick{})
-		e.trouble(ctx, "cannot tick", err)
+		e.warn(ctx, "cannot tick", err)
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

@@ -47,16 +47,16 @@ func (e *Engine) count(change func(*Progress)) {
 
 // report publishes the worker's progress, and shows the lease that it is alive.
 func (w *worker) report() {
-	read, sound := w.reader.Mark().Seq, w.sound()
-	caughtUp := read >= w.sight.logEnd
-	if caughtUp || w.reader.CaughtUp() || sound && len(w.queue.events) > 0 || w.leading.Load() {
+	read, writable := w.reader.Mark().Seq, w.writable()
+	caughtUp := read >= w.seen.logEnd
+	if caughtUp || w.reader.CaughtUp() || writable && len(w.queue.events) > 0 || w.leading.Load() {
 		w.fit.Store(int64(time.Since(w.born)))
 	}
 	w.count(func(p *Progress) {
-		p.LogSeq, p.Behind, p.StatusSeq = read, max(read, w.sight.logEnd)-read, w.sight.tail.Seq
+		p.LogSeq, p.Behind, p.StatusSeq = read, max(read, w.seen.logEnd)-read, w.seen.tail.Seq
 		p.Unwritten = len(w.queue.events)
 		switch {
-		case !sound || p.Settled.IsZero() && (!caughtUp || len(w.queue.events) > 0 && w.leading.Load()):
+		case !writable || p.Settled.IsZero() && (!caughtUp || len(w.queue.events) > 0 && w.leading.Load()):
 		case len(w.queue.events) > 0:
 			first := w.queue.events[0]
 			p.Settled, p.SettledSeq = first.logTime, first.Event.Head().Cause-1
@@ -66,15 +66,15 @@ func (w *worker) report() {
 	})
 }
 
-// trouble logs an error, unless it is nil, comes of shutting down, or was logged a moment ago.
-func (e *Engine) trouble(ctx context.Context, what string, err error) {
+// warn logs an error, unless it is nil, comes of shutting down, or was logged a moment ago.
+func (e *Engine) warn(ctx context.Context, what string, err error) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
 	e.progressMu.Lock()
 	defer e.progressMu.Unlock()
-	if time.Since(e.troubles[what]) > 10*time.Second {
-		e.troubles[what] = time.Now()
+	if time.Since(e.warned[what]) > 10*time.Second {
+		e.warned[what] = time.Now()
 		e.Log.Warn().Err(err).Msg(what)
 	}
 }

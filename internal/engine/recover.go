@@ -36,11 +36,11 @@ func (e *Engine) recover(ctx context.Context) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{Engine: e, encoding: status.Encoding()}
+	w := &worker{Engine: e, recovered: time.Now(), encoding: status.Encoding()}
 	if fold == nil {
 		fold = processors.New(processors.Options{})
 		if !whole {
-			at.LogSeq, w.flaw = log.State.FirstSeq-1, "no snapshot covers the trimmed part of the log"
+			at.LogSeq, w.resyncReason = log.State.FirstSeq-1, "no snapshot covers the trimmed part of the log"
 		}
 	}
 	w.reader, w.queue.base = e.Shard.Log().ReadAfter(at.Log()), at.Status()

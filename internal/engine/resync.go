@@ -14,57 +14,54 @@ import (
 // reconcile acts when the status stream cannot simply be continued.
 func (w *worker) reconcile(ctx context.Context) error {
 	select {
-	case w.flaw = <-w.asked:
+	case w.resyncReason = <-w.asked:
 	default:
 	}
 	w.agreed = w.agreed || w.agrees()
-	if w.sound() || w.reader.Mark().Seq < w.sight.logEnd {
-		return nil // what is still to be read may explain it
-	}
-	switch {
-	case w.position.Rules < w.Rules:
-		// An upgrade does not wait for the lease, which an older release would never give up.
-		return w.resync(ctx, fmt.Sprintf("the rules went from %d to %d", w.position.Rules, w.Rules))
-	case !w.agrees() && !w.sight.fence && w.agreed:
-		return errDoubt
-	case !w.leading.Load():
-		return nil
-	case w.flaw != "":
-		return w.resync(ctx, w.flaw)
-	case w.sight.fence:
-		return w.resync(ctx, "a fence was left unfinished")
+	switch act, reason := decide(w.situation()); act {
+	case recoverAgain:
+		return errDiverged
+	case resync:
+		return w.resync(ctx, reason)
 	default:
-		return w.resync(ctx, "the status stream differs from the log")
+		return nil
+	}
+}
+
+func (w *worker) situation() situation {
+	return situation{
+		agrees: w.agrees(), agreed: w.agreed, atFence: w.seen.fence, caughtUp: w.reader.Mark().Seq >= w.seen.logEnd, leading: w.leading.Load(),
+		resyncReason: w.resyncReason, logRules: w.position.Rules, ownRules: w.Rules, recovered: time.Since(w.recovered),
 	}
 }
 
 // resync ends the epoch. The fence stops every other writer; the entry then tells every fold,
 // now and on any replay, to number on from the fence.
 func (w *worker) resync(ctx context.Context, reason string) error {
-	if !w.sight.fence || w.sight.tail.Seq == w.position.Fence {
+	if !w.seen.fence || w.seen.tail.Seq == w.position.Fence {
 		if err := w.fence(ctx); err != nil {
 			return err
 		}
 	}
-	w.Log.Warn().Uint64("fence", w.sight.tail.Seq).Str("reason", reason).Msg("resync")
-	seq, err := w.append(ctx, &events.Resync{StatusSeq: w.sight.tail.Seq, Rules: w.Rules, Reason: reason})
+	w.Log.Warn().Uint64("fence", w.seen.tail.Seq).Str("reason", reason).Msg("resync")
+	seq, err := w.append(ctx, &events.Resync{StatusSeq: w.seen.tail.Seq, Rules: w.Rules, Reason: reason})
 	if streams.IsFull(err) {
 		return w.makeRoom(ctx, err)
 	}
-	w.sight.logEnd = max(w.sight.logEnd, seq)
+	w.seen.logEnd = max(w.seen.logEnd, seq)
 	return err
 }
 
 func (w *worker) fence(ctx context.Context) error {
-	header := events.Header{Seq: w.sight.tail.Seq + 1, Epoch: w.position.Epoch, Time: w.position.Time, Type: events.TypeFence, Cause: w.position.LogSeq}
-	out, err := streams.Chain(w.sight.tail.Sum, &events.FenceEvent{Header: header}, w.encoding)
+	header := events.Header{Seq: w.seen.tail.Seq + 1, Epoch: w.position.Epoch, Time: w.position.Time, Type: events.TypeFence, Cause: w.position.LogSeq}
+	out, err := streams.Chain(w.seen.tail.Sum, &events.FenceEvent{Header: header}, w.encoding)
 	if err == nil {
-		_, err = streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.sight.tail.Seq, []*nats.Msg{out.Message(w.Shard.Name, w.encoding)})
+		_, err = streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.seen.tail.Seq, []*nats.Msg{out.Message(w.Shard.Name, w.encoding)})
 	}
 	if err != nil {
 		return fmt.Errorf("write fence: %w", err)
 	}
-	w.sight.tail, w.sight.fence = out.Mark, true
+	w.seen.tail, w.seen.fence = out.Mark, true
 	return nil
 }
 

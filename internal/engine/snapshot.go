@@ -46,18 +46,18 @@ func (w *worker) snapshotDue() bool {
 	entries := w.position.LogSeq - w.saved.logSeq
 	return w.position.Epoch != w.saved.epoch ||
 		entries >= snapshotEntries ||
-		entries*w.sight.entryBytes >= uint64(w.sight.logLimit/keptSnapshots) ||
+		entries*w.seen.entryBytes >= uint64(w.seen.logLimit/keptSnapshots) ||
 		time.Since(w.saved.at) >= min(snapshotInterval, w.LogAge/keptSnapshots)
 }
 
 // beginSnapshot captures the fold, provided that all its output is acknowledged.
 func (w *worker) beginSnapshot() {
 	entry := w.reader.Mark()
-	if !w.sound() || len(w.queue.events) > 0 || entry.Seq != w.position.LogSeq || entry.Seq == w.saved.logSeq {
+	if !w.writable() || len(w.queue.events) > 0 || entry.Seq != w.position.LogSeq || entry.Seq == w.saved.logSeq {
 		return
 	}
 	w.capture = &snapshot{Capture: w.fold.Capture(), at: archive.Checkpoint{
-		Kind: archive.Snapshot, Time: w.position.Time,
+		Kind: archive.Snapshot, Rules: processors.Rules, Time: w.position.Time,
 		LogSeq: entry.Seq, LogSum: entry.Sum, StatusSeq: w.queue.base.Seq, Chain: w.queue.base.Sum,
 	}}
 	w.saved = saved{logSeq: entry.Seq, epoch: w.position.Epoch, at: time.Now()}
@@ -77,7 +77,7 @@ func (w *worker) finish(ctx context.Context) {
 	}
 	for done := w.capture == nil; !done; {
 		if done = w.capture.Step(); done {
-			w.trouble(ctx, "no snapshot at shutdown", w.save(ctx, *w.capture))
+			w.warn(ctx, "no snapshot at shutdown", w.save(ctx, *w.capture))
 		}
 	}
 }
@@ -113,16 +113,4 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 		kept = slices.Delete(kept, i, i+1)
 	}
 	return e.archive.Delete(ctx, dropped...)
-}
-
-// mostRedundant picks the snapshot whose neighbours are closest. It spares the oldest, where the
-// log begins, and the newest two, in case one is damaged.
-func mostRedundant(kept []archive.Checkpoint) int {
-	best := 1
-	for i := 2; i < len(kept)-2; i++ {
-		if kept[i+1].LogSeq-kept[i-1].LogSeq < kept[best+1].LogSeq-kept[best-1].LogSeq {
-			best = i
-		}
-	}
-	return best
 }

@@ -14,65 +14,45 @@ import (
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// A stream is trimmed from the first share of its size down to the second.
-const trimFrom, trimTo = 0.8, 0.7
-
-// limitOf returns the size that was asked for, or the stream's own limit if that is lower.
-func limitOf(h streams.Handle, asked int64) int64 {
+// usageOf measures a stream against the size that was asked for, or its own limit if that is lower.
+func usageOf(h streams.Handle, asked int64) usage {
+	u := usage{first: h.State.FirstSeq, messages: h.State.Msgs, bytes: int64(h.State.Bytes), limit: asked}
 	if own := h.CachedInfo().Config.MaxBytes; own > 0 {
-		return min(asked, own)
+		u.limit = min(asked, own)
 	}
-	return asked
-}
-
-// oversize returns the sequence before which a stream must be trimmed to fit, or 0.
-func oversize(h streams.Handle, asked int64) uint64 {
-	fill := float64(h.State.Bytes) / float64(limitOf(h, asked))
-	if fill < trimFrom {
-		return 0
-	}
-	return h.State.FirstSeq + uint64(float64(h.State.Msgs)*(1-trimTo/fill))
+	return u
 }
 
 // keepLog stores the worker's snapshots, and trims the log behind them.
 func (e *Engine) keepLog(ctx context.Context) {
-	e.trouble(ctx, "cannot sweep snapshots", e.archive.Sweep(ctx))
+	e.warn(ctx, "cannot sweep snapshots", e.archive.Sweep(ctx))
 	for ctx.Err() == nil {
 		select {
 		case s := <-e.snapshots:
-			e.trouble(ctx, "cannot snapshot", e.save(ctx, s))
-			e.trouble(ctx, "cannot trim the log", e.trimLog(ctx, s.at.Time.Add(-e.LogAge)))
+			e.warn(ctx, "cannot snapshot", e.save(ctx, s))
+			e.warn(ctx, "cannot trim the log", e.trimLog(ctx, s.at.Time.Add(-e.LogAge)))
 		case <-time.After(time.Second):
-			e.trouble(ctx, "cannot trim the log", e.trimLog(ctx, time.Time{}))
+			e.warn(ctx, "cannot trim the log", e.trimLog(ctx, time.Time{}))
 		case <-ctx.Done():
 		}
 	}
 }
 
-// trimLog cuts the log at a snapshot, so that what remains can always be replayed.
 func (e *Engine) trimLog(ctx context.Context, expired time.Time) error {
 	log, err := e.Shard.Log().Open(ctx)
 	if err != nil {
 		return err
 	}
-	need := oversize(log, e.Settings.LogBytes)
-	if need == 0 && !log.State.FirstTime.Before(expired) {
+	used := usageOf(log, e.Settings.LogBytes)
+	if used.oversize() == 0 && !log.State.FirstTime.Before(expired) {
 		return nil
 	}
 	snapshots, err := e.archive.List(ctx, archive.Snapshot)
 	if err != nil {
 		return err
 	}
-	if n := len(snapshots); n > 0 && log.Fill() < 0.95 {
-		snapshots = snapshots[:n-1] // while there is room, stay able to recover without the newest
-	}
-	cut := -1
-	for i, at := range snapshots {
-		if at.Time.Before(expired) || need > 0 && (i == 0 || snapshots[i-1].LogSeq < need) {
-			cut = i
-		}
-	}
-	if cut < 0 || snapshots[cut].LogSeq <= log.State.FirstSeq {
+	cut := logCut(snapshots, used, expired)
+	if cut < 0 {
 		return nil
 	}
 	return e.cutLog(ctx, snapshots[cut], snapshots[:cut])
@@ -112,7 +92,7 @@ func (e *Engine) keepStatus(ctx context.Context) {
 			e.Resync(err.Error())
 			_ = retry.Sleep(ctx, 5*time.Second)
 		}
-		e.trouble(ctx, "cannot trim the status stream", err)
+		e.warn(ctx, "cannot trim the status stream", err)
 	}
 }
 
@@ -121,18 +101,14 @@ func (e *Engine) trimStatus(ctx context.Context, byAge bool) error {
 	if err != nil {
 		return err
 	}
-	cut := oversize(status, e.Settings.StatusBytes)
-	if e.refused.Swap(false) && cut == 0 && limitOf(status, e.Settings.StatusBytes)-int64(status.State.Bytes) < 1<<20 {
-		cut = status.State.FirstSeq + (status.State.Msgs+3)/4 // the stream is so small that one event outgrows the free share
-	}
+	var lastExpired uint64
 	if expired := status.CachedInfo().TimeStamp.Add(-e.StatusAge); byAge && status.State.Msgs > 0 && status.State.FirstTime.Before(expired) {
-		last, err := lastBefore(ctx, status, expired)
-		if err != nil {
+		if lastExpired, err = lastBefore(ctx, status, expired); err != nil {
 			return err
 		}
-		cut = max(cut, last)
 	}
-	if cut <= status.State.FirstSeq {
+	cut := statusCut(usageOf(status, e.Settings.StatusBytes), e.refused.Swap(false), lastExpired)
+	if cut == 0 {
 		return nil
 	}
 	return state.Compact(ctx, e.Shard, min(cut, status.State.LastSeq))

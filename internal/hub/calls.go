@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/processors"
@@ -16,29 +16,29 @@ import (
 
 // answerCalls serves the commands' requests from now until ctx ends.
 func (s *shard) answerCalls(ctx context.Context) error {
-	nc := s.JS.Conn()
+	nc, enroller := s.JS.Conn(), access.Enroller{Control: s.hub.access, Shard: s.Name, Apply: s.apply}
 	return errors.Join(
 		control.GetStatus.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) (control.Status, error) {
-			s.settle(ctx)
+			s.catchUpBriefly(ctx)
 			return s.status(), nil
 		}),
-		control.GetPolicies.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) ([]events.Policy, error) {
+		control.GetPolicies.Serve(ctx, nc, s.Name, func(ctx context.Context) ([]events.Policy, error) {
 			return inspect(ctx, s, (*processors.Fold).Policies)
 		}),
-		control.GetWindows.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) ([]events.Maintenance, error) {
+		control.GetWindows.Serve(ctx, nc, s.Name, func(ctx context.Context) ([]events.Maintenance, error) {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
 		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),
-		control.Enroll.Serve(ctx, nc, s.Name, s.enroll),
-		control.Revoke.Serve(ctx, nc, s.Name, s.revoke),
+		control.Enroll.Serve(ctx, nc, s.Name, enroller.Enroll),
+		control.Revoke.Serve(ctx, nc, s.Name, enroller.Revoke),
 		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
-		s.hub.serveBackups(ctx, s),
+		s.hub.stager.Serve(ctx, nc, s.Name),
 	)
 }
 
-// settle gives the engine a second to catch up.
-func (s *shard) settle(ctx context.Context) {
+// catchUpBriefly gives the engine a second to catch up.
+func (s *shard) catchUpBriefly(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = s.catchUp(ctx) // a late answer is worse than a slightly old one
@@ -57,7 +57,7 @@ func (s *shard) catchUp(ctx context.Context) error {
 }
 
 func inspect[T any](ctx context.Context, s *shard, look func(*processors.Fold) T) (result T, err error) {
-	s.settle(ctx)
+	s.catchUpBriefly(ctx)
 	err = s.engine.Inspect(func(f *processors.Fold) { result = look(f) })
 	return result, err
 }
@@ -80,18 +80,23 @@ func (s *shard) relabel(ctx context.Context, request control.RelabelRequest) (no
 	if err := s.catchUp(ctx); err != nil {
 		return none, err
 	}
+	patch := &events.Label{Cluster: request.Cluster, Set: request.Set, Unset: request.Unset}
 	register, err := s.registration(ctx, request.Cluster)
 	if err != nil {
 		return none, err
 	}
-	labels := map[string]string{}
-	maps.Copy(labels, register.Labels)
-	maps.Copy(labels, request.Set)
-	for _, key := range request.Unset {
-		delete(labels, key)
+	if err := events.Validate(&events.Register{Cluster: patch.Cluster, Labels: patch.Apply(register.Labels)}); err != nil {
+		return none, err // the fold would reject it, where the command cannot see
 	}
-	register.Labels = labels
-	return none, s.client.Publish(ctx, events.Entry{Payload: &register})
+	return none, s.apply(ctx, events.Entry{Payload: patch})
+}
+
+// apply appends entries, and waits for their events.
+func (s *shard) apply(ctx context.Context, entries ...events.Entry) error {
+	if err := s.client.Publish(ctx, entries...); err != nil {
+		return err
+	}
+	return s.catchUp(ctx)
 }
 
 func (s *shard) rebuild(ctx context.Context, request control.RebuildRequest) ([]string, error) {

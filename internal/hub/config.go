@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/access"
 	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -37,7 +38,7 @@ type Config struct {
 	// Profile serves Go's profiles under /debug/pprof/.
 	Profile bool
 
-	Security Security
+	Security access.Options
 	Observe  Observe
 	Log      zerolog.Logger
 }
@@ -50,7 +51,7 @@ func Defaults() Config {
 		Shards:  []string{events.DefaultShard},
 		Streams: streams.Settings{Replicas: 1, LogBytes: 4 << 30, StatusBytes: 4 << 30},
 		LogAge:  7 * day, StatusAge: 90 * day, SQLAge: 400 * day,
-		Security: Security{Limit: gate.DefaultLimit},
+		Security: access.Options{Limit: gate.DefaultLimit},
 		Log:      zerolog.Nop(),
 	}
 }
@@ -84,5 +85,12 @@ func (c Config) Validate() error {
 	case min(c.LogAge, c.StatusAge, c.SQLAge) < time.Second:
 		return errors.New("--log-retention, --status-retention and --sql-retention must be 1s or more")
 	}
-	return c.validateSecurity()
+	return c.access().Validate()
 }
+
+func (c Config) access() access.Config {
+	return access.Config{Options: c.Security, Data: c.Data, Listen: c.Listen, External: !c.embedded(), HTTP: c.HTTP, Log: c.Log}
+}
+
+// Authenticates reports whether the hub will require credentials.
+func (c Config) Authenticates() bool { return c.access().Authenticates() }

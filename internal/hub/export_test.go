@@ -1,4 +1,4 @@
 package hub
 
-// SetCrowded stands in for the embedded server's queue of handshakes. Call it before Run.
-func (h *Hub) SetCrowded(crowded func() bool) { h.crowded = crowded }
+// SetBacklog stands in for the embedded server's queue of handshakes. Call it before Run.
+func (h *Hub) SetBacklog(backlog func() bool) { h.backlog = backlog }

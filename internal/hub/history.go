@@ -50,7 +50,7 @@ func (h *Hub) openHistory() (err error) {
 }
 
 func (s *shard) logTime(ctx context.Context) (time.Time, time.Duration) {
-	s.settle(ctx)
+	s.catchUpBriefly(ctx)
 	p := s.engine.Progress()
 	return p.Settled, p.Age()
 }

@@ -35,7 +35,7 @@ func (h *Hub) routes() http.Handler {
 
 // Ready returns nil while every shard's status and projections are fresh.
 func (h *Hub) Ready() error {
-	stale := []error{h.security.ready()}
+	stale := []error{h.access.Ready()}
 	for _, s := range h.shards {
 		status := s.status()
 		for _, l := range append([]control.Lag{status.Fold}, status.Projections...) {
@@ -50,11 +50,11 @@ func (h *Hub) Ready() error {
 
 func (h *Hub) serveHTTP(ctx context.Context) error {
 	server := &http.Server{
-		Handler: h.security.protect(h.routes()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: h.access.Protect(h.routes()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(h.security.httpListener(h.listener)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(h.listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	return nil

@@ -4,6 +4,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -15,9 +16,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/access"
 	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
+	"github.com/fleetstream/fleetstream/internal/store/backup"
+	"github.com/fleetstream/fleetstream/internal/store/folder"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -27,22 +31,22 @@ type Hub struct {
 	natsURL  string
 	conn     *client.Client
 	broker   *broker.Broker
-	security *security
+	access   *access.Control
 	listener net.Listener
 	shards   []*shard
 	db       *sqlstore.DB
 	api      *api.Server
-	// crowded reports whether sites are queueing to connect to the embedded server.
-	crowded func() bool
-	// hearing is closed once sites can be heard. Nothing is appended to a log before that.
-	hearing chan struct{}
+	stager   *backup.Stager
+	// backlog reports whether sites are queueing to connect to the embedded server.
+	backlog func() bool
 	// closers undo Open, last first.
 	closers []func()
 }
 
 // Open takes the data folder and the ports, and starts the embedded server. Run must follow.
 func Open(cfg Config) (*Hub, error) {
-	h := &Hub{cfg: cfg, hearing: make(chan struct{})}
+	h := &Hub{cfg: cfg}
+	h.stager = &backup.Stager{Data: cfg.Data, CopyHistory: h.copyHistory}
 	if err := h.open(); err != nil {
 		h.close()
 		return nil, err
@@ -54,22 +58,25 @@ func (h *Hub) open() error {
 	if err := h.cfg.Validate(); err != nil {
 		return err
 	}
-	lock, err := claimFolder(h.cfg.Data)
+	lock, err := folder.Claim(h.cfg.Data)
 	if err != nil {
 		return err
 	}
 	h.onClose(func() { _ = lock.Unlock() })
-	if h.security, err = openSecurity(h.cfg); err != nil {
+	if h.access, err = access.Open(h.cfg.access()); err != nil {
 		return err
 	}
 	if h.listener, err = net.Listen("tcp", h.cfg.HTTP); err != nil {
 		return fmt.Errorf("cannot serve HTTP (see --http): %w", err)
 	}
+	if config := h.access.HTTPTLS(); config != nil {
+		h.listener = tls.NewListener(h.listener, config)
+	}
 	h.onClose(func() { _ = h.listener.Close() })
 	if err := h.connect(); err != nil {
 		return err
 	}
-	if err := h.openGate(); err != nil {
+	if err := h.attachAccess(); err != nil {
 		return err
 	}
 	for _, name := range h.cfg.Shards {
@@ -80,15 +87,29 @@ func (h *Hub) open() error {
 
 func (h *Hub) connect() (err error) {
 	if h.natsURL = h.cfg.NATS.URL; h.cfg.embedded() {
-		cfg := broker.Config{Dir: filepath.Join(h.cfg.Data, brokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log}
-		if h.broker, err = broker.Start(h.security.secure(cfg)); err != nil {
+		cfg := broker.Config{Dir: filepath.Join(h.cfg.Data, folder.BrokerDir), Listen: h.cfg.Listen, Sync: h.cfg.Sync, Log: h.cfg.Log}
+		if h.broker, err = broker.Start(h.access.Secure(cfg)); err != nil {
 			return fmt.Errorf("%w (see --listen and --data)", err)
 		}
 		h.onClose(h.broker.Stop)
-		h.natsURL, h.crowded = h.broker.URL(), h.broker.Crowded
+		h.natsURL, h.backlog = h.broker.URL(), h.broker.ReconnectBacklog
 	}
 	h.conn, err = h.dial("fleetstream hub")
 	return err
+}
+
+func (h *Hub) attachAccess() error {
+	return h.access.Attach(access.Hub{
+		JS: h.conn.JetStream(), Shards: h.cfg.Shards, Replicas: h.cfg.Streams.Replicas,
+		Broker: h.broker, ReconnectBacklog: func() bool { return h.backlog() },
+		Dial: func(name string) (*nats.Conn, error) {
+			conn, err := h.dial(name)
+			if err != nil {
+				return nil, err
+			}
+			return conn.JetStream().Conn(), nil
+		},
+	})
 }
 
 var errRefused = errors.New("the NATS server refuses this hub: give --creds, or if it was set up by nats-setup, give --auth and copy auth/ from that data folder")
@@ -97,7 +118,7 @@ var errRefused = errors.New("the NATS server refuses this hub: give --creds, or 
 func (h *Hub) dial(name string) (*client.Client, error) {
 	// Frequent pings find a server that has frozen in time to move to another.
 	target, options := h.cfg.NATS, []nats.Option{nats.Name(name), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3)}
-	target.Creds = cmp.Or(target.Creds, h.security.adminFile)
+	target.Creds = cmp.Or(target.Creds, h.access.AdminFile())
 	if h.cfg.embedded() {
 		target, options = client.Config{}, append(options, h.broker.InProcess())
 	}
@@ -127,7 +148,15 @@ func (h *Hub) close() {
 func (h *Hub) NATSURL() string { return h.natsURL }
 
 // HTTPURL returns the address of the hub's web server.
-func (h *Hub) HTTPURL() string { return h.security.httpScheme() + "://" + h.listener.Addr().String() }
+func (h *Hub) HTTPURL() string {
+	if h.access.HTTPTLS() != nil {
+		return "https://" + h.listener.Addr().String()
+	}
+	return "http://" + h.listener.Addr().String()
+}
+
+// WebSocketURL returns the address that Security.WebSocket opened.
+func (h *Hub) WebSocketURL() string { return h.broker.WebSocketURL() }
 
 // noteUnserved warns of shards on the embedded server that --shard leaves out.
 func (h *Hub) noteUnserved(ctx context.Context) {
@@ -146,15 +175,12 @@ func (h *Hub) noteUnserved(ctx context.Context) {
 func (h *Hub) Run(ctx context.Context) error {
 	defer h.close()
 	h.noteUnserved(ctx)
-	if h.broker == nil || h.security.keys == nil {
-		close(h.hearing) // otherwise letIn does
-	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
-	tasks.Go(func() error { return h.runGate(ctx) })
+	tasks.Go(func() error { return h.access.Run(ctx) })
 	tasks.Go(func() error { return h.trimHistory(ctx) })
 	for _, s := range h.shards {
-		tasks.Go(func() error { return h.onceHearing(ctx, s.run) })
+		tasks.Go(func() error { return h.access.OnceAccepting(ctx, s.run) })
 	}
 	return tasks.Wait()
 }

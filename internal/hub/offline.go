@@ -12,17 +12,18 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/store/backup"
+	"github.com/fleetstream/fleetstream/internal/store/folder"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // offline calls work with the streams of a data folder that no hub is serving.
 func offline(cfg Config, work func(jetstream.JetStream) error) error {
-	lock, err := claimFolder(cfg.Data)
+	lock, err := folder.Claim(cfg.Data)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = lock.Unlock() }()
-	b, err := broker.Start(broker.Config{Dir: filepath.Join(cfg.Data, brokerDir), Sync: time.Minute, Log: cfg.Log})
+	b, err := broker.Start(broker.Config{Dir: filepath.Join(cfg.Data, folder.BrokerDir), Sync: time.Minute, Log: cfg.Log})
 	if err != nil {
 		return err
 	}

@@ -6,32 +6,25 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/backup"
-)
-
-const (
-	restoringDir   = "restoring"
-	replacedPrefix = "replaced-"
+	"github.com/fleetstream/fleetstream/internal/store/folder"
 )
 
 // Restore fills a data folder from a backup, and the streams of cfg.NATS if that is set. With
 // replace, it moves what the folder held into a subfolder, which it returns.
 func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool) (replaced string, err error) {
-	lock, err := claimFolder(cfg.Data)
+	lock, err := folder.Claim(cfg.Data)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = lock.Unlock() }()
-	old, err := contents(cfg.Data)
+	old, err := folder.Contents(cfg.Data)
 	if err != nil {
 		return "", err
 	}
@@ -40,18 +33,18 @@ func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool)
 	}
 	// All is unpacked aside first, so that a failure leaves the folder as it was.
 	aside := cfg
-	aside.Data = filepath.Join(cfg.Data, restoringDir)
+	aside.Data = filepath.Join(cfg.Data, folder.RestoringDir)
 	defer os.RemoveAll(aside.Data)
 	if err := unpack(ctx, aside, from, replace); err != nil {
 		return "", err
 	}
 	if len(old) > 0 {
-		replaced = filepath.Join(cfg.Data, replacedPrefix+time.Now().UTC().Format("20060102T150405Z"))
-		if err := moveContents(cfg.Data, replaced); err != nil {
+		replaced = filepath.Join(cfg.Data, folder.ReplacedPrefix+time.Now().UTC().Format("20060102T150405Z"))
+		if err := folder.Move(cfg.Data, replaced); err != nil {
 			return "", err
 		}
 	}
-	return replaced, moveContents(aside.Data, cfg.Data)
+	return replaced, folder.Move(aside.Data, cfg.Data)
 }
 
 func unpack(ctx context.Context, cfg Config, from *backup.Backup, replace bool) error {
@@ -72,48 +65,4 @@ func unpack(ctx context.Context, cfg Config, from *backup.Backup, replace bool) 
 		}
 	}
 	return from.RestoreStreams(ctx, c.JetStream(), cfg.Streams.Replicas, replace)
-}
-
-// contents lists what a data folder holds, apart from its bookkeeping.
-func contents(dir string) (names []string, err error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{lockFile, formatFile, restoringDir, "lost+found"}, name) && !strings.HasPrefix(name, replacedPrefix) {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
-func moveContents(from, to string) error {
-	names, err := contents(from)
-	if err == nil {
-		err = os.MkdirAll(to, 0o700)
-	}
-	for i := 0; err == nil && i < len(names); i++ {
-		err = os.Rename(filepath.Join(from, names[i]), filepath.Join(to, names[i]))
-	}
-	return err
-}
-
-// announceRestore resyncs a restored shard. It first lets the engine catch up, so that the gap
-// since the backup is written: a resync drops what is not.
-func (s *shard) announceRestore(ctx context.Context) error {
-	status, err := s.Status().Open(ctx)
-	if err != nil || !status.Restored() {
-		return err
-	}
-	log, err := s.Log().Open(ctx)
-	for err == nil && s.engine.Progress().SettledSeq <= log.State.LastSeq {
-		err = retry.Sleep(ctx, 20*time.Millisecond)
-	}
-	resyncs := s.engine.Progress().Resyncs
-	s.engine.Resync("the shard was restored from a backup")
-	for err == nil && s.engine.Progress().Resyncs == resyncs {
-		err = retry.Sleep(ctx, 20*time.Millisecond)
-	}
-	if err != nil {
-		return err
-	}
-	return status.ClearRestored(ctx)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/projections/alerts"
 	"github.com/fleetstream/fleetstream/internal/projections/live"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/folder"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/projections"
@@ -105,9 +106,6 @@ func (s *shard) lead(ctx context.Context) {
 	var shared sync.WaitGroup
 	shared.Go(func() { s.runFeeds(ctx, true) })
 	shared.Go(func() { s.sendAlerts(ctx) })
-	if err := s.announceRestore(ctx); err != nil && ctx.Err() == nil {
-		s.log.Warn().Err(err).Msg("cannot tell whether the shard was restored")
-	}
 	for retry.Sleep(ctx, 5*time.Second) == nil {
 		if slices.ContainsFunc(s.projections, func(f *projection) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
 			s.engine.Resync("the status stream has lost events")
@@ -119,7 +117,7 @@ func (s *shard) lead(ctx context.Context) {
 func (s *shard) status() control.Status {
 	p := s.engine.Progress()
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
-	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), diskFree(s.hub.cfg.Data)
+	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), folder.Free(s.hub.cfg.Data)
 	for _, f := range s.projections {
 		if p.Writer || !f.shared {
 			status.Projections = append(status.Projections, f.lag())

@@ -32,8 +32,8 @@ func leftOut(e events.Entry) bool {
 
 func TestRealACarriersOutageIsOnePage(t *testing.T) {
 	t.Parallel()
-	am := startAlertmanager(t)
-	to, err := alerts.ParseURL(am.url)
+	am := harness.StartAlertmanager(t)
+	to, err := alerts.ParseURL(am.URL)
 	harness.Must(t, err)
 	start := time.Now().Add(-time.Hour)
 	fleet := sim.New(sim.Config{Seed: 7, Clusters: 4800, Start: start, Ticks: true, Outages: []sim.CarrierOutage{
@@ -65,7 +65,7 @@ func TestRealACarriersOutageIsOnePage(t *testing.T) {
 				mostSilent = max(mostSilent, all.Counts.Ready.Unknown)
 			}
 			if sender.Stats().Sent > sent { // an alert that lasts one simulated second counts too
-				for _, a := range am.firing() {
+				for _, a := range am.Firing() {
 					raised[a.String()] = true
 				}
 			}
@@ -73,8 +73,8 @@ func TestRealACarriersOutageIsOnePage(t *testing.T) {
 	}
 
 	play(20 * time.Minute)
-	am.awaitPages("FleetGroupDisrupted lte firing")
-	if got := am.firing(); len(got) != 1 || got[0].Labels["carrier"] != "lte" {
+	am.AwaitPages("FleetGroupDisrupted lte firing")
+	if got := am.Firing(); len(got) != 1 || got[0].Labels["carrier"] != "lte" {
 		t.Errorf("firing %+v, want the group with its carrier", got)
 	}
 	play(30 * time.Minute)
@@ -83,7 +83,7 @@ func TestRealACarriersOutageIsOnePage(t *testing.T) {
 		silent := fmt.Sprintf("FleetClusterSilent shop-%04d", dead)
 		want, pages = append(want, silent), append(pages, silent+" firing")
 	}
-	am.awaitPages(pages...)
+	am.AwaitPages(pages...)
 	if got := slices.Sorted(maps.Keys(raised)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("raised %q, want %q", got, want)
 	}

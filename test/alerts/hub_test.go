@@ -1,5 +1,6 @@
 //go:build real
 
+// Package alerts_test runs hubs, and a simulated timeline, against a real Alertmanager.
 package alerts_test
 
 import (
@@ -41,27 +42,27 @@ func awaitMetric(t *testing.T, h *harness.Hub, line string) {
 // Each step ends with a page for a new fault, which shows that the step itself caused none.
 func TestRealFailoverRestartRebuildAndResyncPageNobody(t *testing.T) {
 	t.Parallel()
-	am := startAlertmanager(t)
+	am := harness.StartAlertmanager(t)
 	nats, err := broker.Start(broker.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Sync: time.Minute})
 	harness.Must(t, err)
 	t.Cleanup(nats.Stop)
 	external := func(cfg *hub.Config) {
-		cfg.NATS.URL, cfg.Observe = nats.URL(), hub.Observe{Alertmanagers: []string{am.url}, ExternalURL: "https://fleet.example/"}
+		cfg.NATS.URL, cfg.Observe = nats.URL(), hub.Observe{Alertmanagers: []string{am.URL}, ExternalURL: "https://fleet.example/"}
 	}
 	first, standby := harness.StartHub(t, external), harness.StartHub(t, external)
 	c := harness.Connect(t, client.Config{URL: nats.URL()})
 	fail := func(cluster string, others ...string) {
 		t.Helper()
 		harness.Publish(t, c, harness.Probe(cluster, events.False))
-		am.awaitPages(append(others, "FleetClusterNotReady "+cluster+" firing")...)
+		am.AwaitPages(append(others, "FleetClusterNotReady "+cluster+" firing")...)
 	}
 	harness.Publish(t, c, decisive, events.Entry{Payload: &events.Register{Cluster: "stays", Labels: map[string]string{"region": "eu"}}})
 	fail("stays")
-	before := am.firing()[0]
+	before := am.Firing()[0]
 	if before.Labels["region"] != "eu" || before.GeneratorURL != "https://fleet.example/clusters/stays" {
 		t.Errorf("got %#v", before)
 	}
-	awaitMetric(t, standby, fmt.Sprintf(`fleetstream_alerts_sent_total{alertmanager=%q,shard="main"} 0`, am.url))
+	awaitMetric(t, standby, fmt.Sprintf(`fleetstream_alerts_sent_total{alertmanager=%q,shard="main"} 0`, am.URL))
 
 	first.Stop()
 	fail("after-failover")
@@ -80,27 +81,27 @@ func TestRealFailoverRestartRebuildAndResyncPageNobody(t *testing.T) {
 	first.Start()
 	awaitMetric(t, first, `fleetstream_resyncs_total{shard="main"} 1`)
 	harness.Publish(t, c, remove("after-restart"), remove("after-rebuild"))
-	am.awaitPages("FleetClusterNotReady after-restart resolved", "FleetClusterNotReady after-rebuild resolved")
-	if after := am.firing(); len(after) != 1 || !after[0].StartsAt.Equal(before.StartsAt) {
+	am.AwaitPages("FleetClusterNotReady after-restart resolved", "FleetClusterNotReady after-rebuild resolved")
+	if after := am.Firing(); len(after) != 1 || !after[0].StartsAt.Equal(before.StartsAt) {
 		t.Errorf("firing %#v, want only %#v", after, before)
 	}
 }
 
 func TestRealAStuckAlertmanagerHoldsUpNothing(t *testing.T) {
 	t.Parallel()
-	am := startAlertmanager(t)
+	am := harness.StartAlertmanager(t)
 	stuck := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	}))
 	t.Cleanup(stuck.Close)
-	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.Observe.Alertmanagers = []string{stuck.URL, am.url} })
+	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.Observe.Alertmanagers = []string{stuck.URL, am.URL} })
 	harness.Publish(t, h.Client(), decisive, harness.Probe("a", events.False))
-	am.awaitPages("FleetClusterNotReady a firing")
-	if link := am.firing()[0].GeneratorURL; link != h.HTTPURL()+"/clusters/a" {
+	am.AwaitPages("FleetClusterNotReady a firing")
+	if link := am.Firing()[0].GeneratorURL; link != h.HTTPURL()+"/clusters/a" {
 		t.Errorf("links to %s", link)
 	}
 	harness.Publish(t, h.Client(), events.Entry{Payload: &events.Maintenance{Name: "refit", Cluster: "a"}})
-	am.awaitPages("FleetClusterNotReady a resolved")
+	am.AwaitPages("FleetClusterNotReady a resolved")
 	harness.Eventually(t, h.Ready)
 }

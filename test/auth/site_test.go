@@ -12,7 +12,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
-	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/access/batch"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -46,7 +46,7 @@ func TestSiteIsKeptApart(t *testing.T) {
 			"writes only its own entries": siteWritesOnlyItsOwn,
 			"reply subjects":              siteRepliesGoNowhere,
 			"headers":                     siteHeadersAreDropped,
-			"parcels":                     siteParcelsHoldOnlyItsOwn,
+			"batches":                     siteBatchesHoldOnlyItsOwn,
 			"reads nothing":               func(t *testing.T, f *fleet, nc *nats.Conn) { siteReadsNothing(t, f, nc, neighbour) },
 		} {
 			t.Run(name, func(t *testing.T) { test(t, f, f.stock(creds)) })
@@ -119,17 +119,17 @@ func siteHeadersAreDropped(t *testing.T, f *fleet, nc *nats.Conn) {
 	})
 }
 
-func siteParcelsHoldOnlyItsOwn(t *testing.T, f *fleet, nc *nats.Conn) {
+func siteBatchesHoldOnlyItsOwn(t *testing.T, f *fleet, nc *nats.Conn) {
 	before := len(f.entries())
-	good := parcel.Entry{Type: events.EntryProbe, Data: []byte(probeJSON)}
+	good := batch.Entry{Type: events.EntryProbe, Data: []byte(probeJSON)}
 	bad := []*nats.Msg{
 		{Subject: "fleet.main.in.shop.remove", Data: []byte(`{"cluster":"other"}`)},
 		{Subject: "fleet.main.in.shop.probe", Data: make([]byte, events.MaxEntryBytes+1)},
-		{Subject: auth.ParcelSubject("main", "shop"), Data: []byte{1, 200}},
+		{Subject: auth.BatchSubject("main", "shop"), Data: []byte{1, 200}},
 	}
 	for _, entryType := range []events.EntryType{events.EntryRemove, events.EntryResync, "", "probe x", "*"} {
-		data, _ := parcel.Pack([]parcel.Entry{good, {Type: entryType, Data: []byte("{}")}})
-		bad = append(bad, &nats.Msg{Subject: auth.ParcelSubject("main", "shop"), Data: data})
+		data, _ := batch.Pack([]batch.Entry{good, {Type: entryType, Data: []byte("{}")}})
+		bad = append(bad, &nats.Msg{Subject: auth.BatchSubject("main", "shop"), Data: data})
 	}
 	for _, m := range bad {
 		wantText(t, string(request(t, nc, m).Data), `"code":403`)

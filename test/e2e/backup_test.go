@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/hub"
+	"github.com/fleetstream/fleetstream/internal/store/folder"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -62,4 +66,41 @@ func TestRestoreMovesAHubToItsOwnNATS(t *testing.T) {
 	awaitResync(t, moved.Client(), "restored")
 	equal(t, "clusters", names(get[events.HealthEvent](t, moved.CLI(), "clusters").Items), "a")
 	fails(t, h.CLI().Run("restore", path, "--data", t.TempDir(), "--nats", url, "--force"), 1, "stop every hub first")
+}
+
+func TestABackupThatIsCutShortLeavesNoCopy(t *testing.T) {
+	t.Parallel()
+	h := harness.StartHub(t, func(c *hub.Config) { c.Security.Auth = true })
+	nc := harness.Connect(t, client.Config{URL: h.NATSURL(), Creds: filepath.Join(h.Config.Data, "admin.creds")}).JetStream().Conn()
+	staged, err := control.StageFiles.Ask(t.Context(), nc, "main", control.None{})
+	harness.Must(t, err)
+	contains(t, strings.Join(staged.Paths, " "), "history.db", "admin.creds", "auth/")
+	left, err := filepath.Glob(filepath.Join(h.Config.Data, folder.StagingDir, "*"))
+	harness.Must(t, err)
+	equal(t, "copies", len(left), 0)
+	data, err := control.ReadFile.Ask(t.Context(), nc, "main", control.FilePart{Stage: staged.Stage, Path: "history.db"})
+	harness.Must(t, err)
+	contains(t, string(data), "SQLite format")
+}
+
+func TestARestoreIsAnnouncedAfterAnError(t *testing.T) {
+	t.Parallel()
+	h := harness.StartHub(t)
+	path, dir := filepath.Join(t.TempDir(), "hub.backup"), t.TempDir()
+	h.CLI().OK("backup", path)
+	settings := `authorization { users: [{user: admin, password: x}, {user: hub, password: x, permissions: {publish: {deny: "$JS.API.STREAM.UPDATE.>"}}}] }`
+	server := harness.StartNATS(t, 1)[0]
+	server.Reload(settings)
+	as := func(user string) string { return strings.Replace(server.URL(), "://", "://"+user+":x@", 1) }
+	h.CLI().OK("restore", path, "--data", dir, "--nats", as("admin"))
+	harness.StartHub(t, func(c *hub.Config) { c.Data, c.NATS = dir, client.Config{URL: as("hub")} })
+	c := harness.Connect(t, client.Config{URL: as("admin")})
+	awaitResync(t, c, "restored")
+	server.Reload(strings.Replace(settings, "$JS.API.STREAM.UPDATE.>", "nothing", 1))
+	harness.Eventually(t, func() error {
+		if open(t, harness.Shard(c).Status()).Restored() {
+			return errors.New("the mark is still there")
+		}
+		return nil
+	})
 }

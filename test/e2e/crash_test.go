@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -43,10 +45,21 @@ func TestKilledUnderLoad(t *testing.T) {
 	equal(t, "exit code of a clean stop", s.Stop(), 0)
 }
 
+// The test ticks while the hub is down, so that however long that lasts it is no gap, which would
+// start the threshold again.
 func TestKilledInTheMiddleOfAThreshold(t *testing.T) {
 	t.Parallel()
-	s := serve(t)
+	s := newServed(t)
+	s.external = harness.URLs(harness.StartNATS(t, 1))
+	s.start()
 	c := s.client()
+	var ticking sync.WaitGroup
+	t.Cleanup(ticking.Wait)
+	ticking.Go(func() {
+		for retry.Sleep(t.Context(), time.Second) == nil {
+			_ = c.Publish(t.Context(), events.Entry{Payload: &events.Tick{}}) // it fails only as the test ends
+		}
+	})
 	policy := patient()
 	policy.Payload.(*events.Policy).FailureThreshold = new(events.Duration(2 * time.Second))
 	harness.Publish(t, c, policy, harness.Probe("a", events.True), harness.Probe("a", events.False))
@@ -58,18 +71,12 @@ func TestKilledInTheMiddleOfAThreshold(t *testing.T) {
 	harness.AwaitCondition(t, c, "marker", events.ConditionReady, events.True)
 
 	var seen []events.Status
-	deaf := false
 	for _, e := range stored(t, c) {
-		deaf = deaf || e.Head().Type == events.TypeGap
 		if health, ok := e.(*events.HealthEvent); ok && health.Cluster == "a" {
 			seen = append(seen, health.Condition(events.ConditionReady).Status)
 		}
 	}
-	want := "[True False]" // one probe is enough, since the first False is remembered
-	if deaf {
-		want = "[True]" // a machine so slow that the restart was a gap starts the threshold again
-	}
-	equal(t, "Ready", fmt.Sprint(seen), want)
+	equal(t, "Ready", fmt.Sprint(seen), "[True False]") // one probe is enough, since the first False is remembered
 	harness.Verify(t, c)
 }
 

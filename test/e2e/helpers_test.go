@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -20,8 +21,10 @@ type served struct {
 	*harness.Process
 	cli                harness.CLI
 	data, listen, http string
-	flags              []string
-	t                  *testing.T
+	// external, if set, is the URL of a NATS server to use in place of the embedded one.
+	external string
+	flags    []string
+	t        *testing.T
 }
 
 func newServed(t *testing.T, flags ...string) *served {
@@ -38,6 +41,9 @@ func serve(t *testing.T, flags ...string) *served {
 }
 
 func (s *served) args() []string {
+	if s.external != "" {
+		return append([]string{"serve", "--data", s.data, "--nats", s.external, "--http", s.http}, s.flags...)
+	}
 	return append([]string{"serve", "--data", s.data, "--listen", s.listen, "--http", s.http}, s.flags...)
 }
 
@@ -48,7 +54,7 @@ func (s *served) start() {
 }
 
 func (s *served) client() *client.Client {
-	return harness.Connect(s.t, client.Config{URL: "nats://" + s.listen})
+	return harness.Connect(s.t, client.Config{URL: cmp.Or(s.external, "nats://"+s.listen)})
 }
 
 // answer is the JSON of get.

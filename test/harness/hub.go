@@ -34,7 +34,7 @@ type Hub struct {
 func StartHub(t testing.TB, changes ...func(*hub.Config)) *Hub {
 	t.Helper()
 	h := &Hub{Config: hub.Defaults(), t: t}
-	h.Config.Data, h.Config.Listen, h.Config.HTTP, h.Config.Sync = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0", time.Minute
+	h.Config.Data, h.Config.Listen, h.Config.HTTP, h.Config.Sync = t.TempDir(), FreeAddress(t), FreeAddress(t), time.Minute
 	h.Config.Log = zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel)
 	for _, change := range changes {
 		change(&h.Config)

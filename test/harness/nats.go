@@ -1,11 +1,14 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -38,7 +41,7 @@ func StartNATS(t testing.TB, size int, settings ...string) []*NATSServer {
 			// Without advertising, a client that is given a proxy's address learns of no way around it.
 			config += fmt.Sprintf("cluster { name: test, listen: %q, no_advertise: true, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
 		}
-		Must(t, os.WriteFile(s.config, []byte(config), 0o600))
+		Must(t, errors.Join(os.WriteFile(s.config, []byte(config+"include more.conf\n"), 0o600), os.WriteFile(filepath.Join(dir, "more.conf"), nil, 0o600)))
 		s.Start()
 		servers = append(servers, s)
 	}
@@ -52,6 +55,22 @@ func StartNATS(t testing.TB, size int, settings ...string) []*NATSServer {
 func (s *NATSServer) Start() {
 	s.t.Helper()
 	s.Process = Start(s.t, exec.Command(Binary(s.t, "nats-server"), "-c", s.config))
+}
+
+// Reload gives a running server these top-level settings, in place of any that an earlier call gave.
+func (s *NATSServer) Reload(settings string) {
+	s.t.Helper()
+	before, err := Get("http://" + s.monitor + "/varz")
+	Must(s.t, errors.Join(err, os.WriteFile(filepath.Join(filepath.Dir(s.config), "more.conf"), []byte(settings), 0o600)))
+	s.Signal(syscall.SIGHUP)
+	loaded := regexp.MustCompile(`"config_load_time".*`)
+	Eventually(s.t, func() error {
+		after, err := Get("http://" + s.monitor + "/varz")
+		if loaded.FindString(after) == loaded.FindString(before) {
+			return errors.New("the server has not reloaded")
+		}
+		return err
+	})
 }
 
 // AwaitHealthy waits until the server's streams are current.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,24 @@ func buildBinary(name string) (string, error) {
 		return "", errors.Join(err, errors.New(string(out)))
 	}
 	return path, nil
+}
+
+// Release is the commit of the last release.
+const Release = "a2c8e02"
+
+// ReleasedBinaries builds the commands of Release from the repository's history, and returns their folder.
+func ReleasedBinaries(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(os.TempDir(), "fleetstream-"+Release) // a steady path keeps the build cached
+	lock := flock.New(dir + ".lock")
+	Must(t, errors.Join(lock.Lock(), os.MkdirAll(dir, 0o755)))
+	defer lock.Close()
+	build := exec.Command("bash", "-o", "pipefail", "-c", `git archive "$1" | tar -x -C "$2" && cd "$2" && CGO_ENABLED=0 go build -o bin/ ./cmd/...`, "build", Release, dir)
+	build.Dir = Root()
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build release %s: %v\n%s", Release, err, out)
+	}
+	return filepath.Join(dir, "bin")
 }
 
 // Output gathers what a process prints, and may be read meanwhile.
@@ -150,7 +169,9 @@ type CLI struct {
 	// Env is added to the test's environment, and Stdin is the commands' input.
 	Env   []string
 	Stdin string
-	t     testing.TB
+	// Program, if set, is run in place of this tree's binary.
+	Program string
+	t       testing.TB
 }
 
 // NewCLI returns a command line that reaches one hub, and never the default address.
@@ -178,7 +199,7 @@ func (c CLI) Start(args ...string) *Process {
 
 func (c CLI) start(ctx context.Context, args []string) *Process {
 	c.t.Helper()
-	cmd := exec.CommandContext(ctx, Binary(c.t, "fleetstream"), args...)
+	cmd := exec.CommandContext(ctx, cmp.Or(c.Program, Binary(c.t, "fleetstream")), args...)
 	cmd.Env, cmd.Stdin = append(os.Environ(), c.Env...), strings.NewReader(c.Stdin)
 	return Start(c.t, cmd)
 }

@@ -2,7 +2,6 @@
 package harness
 
 import (
-	"net"
 	"testing"
 	"time"
 )
@@ -32,13 +31,4 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// FreeAddress returns a loopback HOST:PORT that nothing listened on a moment ago.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer l.Close()
-	return l.Addr().String()
 }

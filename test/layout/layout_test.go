@@ -24,12 +24,12 @@ const (
 // and those above it.
 var layers = []string{
 	"events schemas",
-	"internal/control internal/version internal/when internal/retry internal/access/auth internal/access/parcel",
+	"internal/control internal/version internal/when internal/retry internal/access/auth internal/access/batch",
 	"processors processors/* processors/internal/*",
 	"internal/query internal/query/*",
 	"internal/ingest/*",
 	"internal/store/*",
-	"internal/access/*",
+	"internal/access internal/access/*",
 	"events/client projections projections/kv",
 	"internal/agent internal/engine",
 	"internal/projections/*",

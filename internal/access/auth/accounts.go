@@ -6,8 +6,8 @@ package auth
 
 // The hub hears a site's or a reader's request on its own subject, behind one of these prefixes.
 const (
-	GatePrefix = "fleet-gate."
-	DeskPrefix = "fleet-desk."
+	GatePrefix  = "fleet-gate."
+	ProxyPrefix = "fleet-desk."
 )
 
 // LiveStatus is what readers on the embedded server may also subscribe to, with no JetStream.
@@ -30,13 +30,13 @@ func Services(role Role) []Service {
 		return []Service{{"fleet.*.in.*.*", GatePrefix}, {"fleet.*.parcel.*", GatePrefix}}
 	}
 	return []Service{
-		{"$JS.API.INFO", DeskPrefix},
-		{"$JS.API.STREAM.>", DeskPrefix},
-		{"$JS.API.CONSUMER.CREATE.>", DeskPrefix},
-		{"$JS.API.CONSUMER.INFO.>", DeskPrefix},
-		{"$JS.API.CONSUMER.DELETE.>", DeskPrefix},
-		{"fleet.*.hub.*", DeskPrefix},
-		// Pulling takes a consumer's name, and the desk tells a reader of none but its own.
+		{"$JS.API.INFO", ProxyPrefix},
+		{"$JS.API.STREAM.>", ProxyPrefix},
+		{"$JS.API.CONSUMER.CREATE.>", ProxyPrefix},
+		{"$JS.API.CONSUMER.INFO.>", ProxyPrefix},
+		{"$JS.API.CONSUMER.DELETE.>", ProxyPrefix},
+		{"fleet.*.hub.*", ProxyPrefix},
+		// Pulling takes a consumer's name, and the read proxy tells a reader of none but its own.
 		{Subject: "$JS.API.CONSUMER.MSG.NEXT.*.*"},
 	}
 }

@@ -47,7 +47,7 @@ func (id Identity) Permissions() Permissions {
 	switch id.Role {
 	case Site:
 		return Permissions{
-			Publish:   []string{"fleet." + id.Shard + ".in." + events.ClusterToken(id.Name) + ".*", ParcelSubject(id.Shard, id.Name)},
+			Publish:   []string{"fleet." + id.Shard + ".in." + events.ClusterToken(id.Name) + ".*", BatchSubject(id.Shard, id.Name)},
 			Subscribe: []string{id.Inbox() + ".>"},
 		}
 	case Reader:
@@ -59,9 +59,9 @@ func (id Identity) Permissions() Permissions {
 	return Permissions{}
 }
 
-// ParcelSubject is where a site sends many entries in one message. No stream listens there, so
-// that a hub with no gate cannot store a parcel as if it were an entry.
-func ParcelSubject(shard, cluster string) string {
+// BatchSubject is where a site sends many entries in one message. No stream listens there, so
+// that a hub with no gate cannot store a batch as if it were an entry.
+func BatchSubject(shard, cluster string) string {
 	return "fleet." + shard + ".parcel." + events.ClusterToken(cluster)
 }
 

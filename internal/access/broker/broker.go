@@ -35,9 +35,9 @@ type Config struct {
 
 // Broker is a running NATS server with JetStream.
 type Broker struct {
-	server    *server.Server
-	guard     *guard
-	turnstile turnstile
+	server     *server.Server
+	guard      *guard
+	handshakes handshakeLimiter
 }
 
 // handshakeTimeout is in seconds. It lets a whole fleet come back at once, over slow links.
@@ -45,8 +45,8 @@ const handshakeTimeout = 30
 
 // Start returns once the server has recovered its streams and takes connections.
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{guard: newGuard(), turnstile: newTurnstile()}
-	cfg.TLS, cfg.WebSocketTLS = b.turnstile.before(cfg.TLS), b.turnstile.beforeSigning(cfg.WebSocketTLS)
+	b := &Broker{guard: newGuard(), handshakes: newHandshakeLimiter()}
+	cfg.TLS, cfg.WebSocketTLS = b.handshakes.before(cfg.TLS), b.handshakes.beforeSigning(cfg.WebSocketTLS)
 	opts, err := cfg.options()
 	if err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
 // Package gate is the only way from the sites' and the readers' accounts to JetStream. The Gate
-// takes sites' entries into the log, and the Desk passes on those of readers' requests that only read.
+// takes sites' entries into the log, and the ReadProxy passes on those of readers' requests that only read.
 package gate
 
 import (
@@ -17,7 +17,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
-	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/access/batch"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -31,8 +31,8 @@ type Roster interface {
 	Holder(key string) (auth.Identity, bool)
 }
 
-// Door is what the Gate and the Desk stand behind.
-type Door struct {
+// Listener is how the Gate and the ReadProxy hear requests, and know who sent them.
+type Listener struct {
 	// Conn hears the requests. It is not the hub's own connection, which a flood must not hold up.
 	Conn   *nats.Conn
 	Roster Roster
@@ -55,7 +55,7 @@ func sender(m *nats.Msg) string {
 
 // Config sets up a Gate.
 type Config struct {
-	Door
+	Listener
 	Shard streams.Shard
 	Limit Limit
 	Log   zerolog.Logger
@@ -94,7 +94,7 @@ type refusal struct {
 	wait time.Duration
 }
 
-var revoked = &refusal{code: parcel.CodeRevoked, reason: "they were revoked or replaced"}
+var revoked = &refusal{code: batch.CodeRevoked, reason: "they were revoked or replaced"}
 
 func (g *Gate) receive(m *nats.Msg) {
 	r, no := g.read(m)
@@ -115,36 +115,36 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 	switch r.key = site.Key; {
 	case !ok || site.Shard != address.Shard || g.cfg.Unguarded && site.Key != sender(m):
 		return r, revoked
-	case errors.Is(err, parcel.ErrNewer):
-		return r, &refusal{code: parcel.CodeFailed, reason: err.Error()}
+	case errors.Is(err, batch.ErrNewer):
+		return r, &refusal{code: batch.CodeFailed, reason: err.Error()}
 	case err != nil:
-		return r, &refusal{code: parcel.CodeRefused, reason: err.Error()}
+		return r, &refusal{code: batch.CodeRefused, reason: err.Error()}
 	}
 	for _, e := range entries {
 		if e.Type.Channel() != events.ChannelAgent {
-			return r, &refusal{code: parcel.CodeRefused, reason: fmt.Sprintf("%.40q is not a type of entry that a site may write", e.Type)}
+			return r, &refusal{code: batch.CodeRefused, reason: fmt.Sprintf("%.40q is not a type of entry that a site may write", e.Type)}
 		}
 		if len(e.Data) > events.MaxEntryBytes {
-			return r, &refusal{code: parcel.CodeRefused, reason: "the payload is over the limit of 512 KiB for an entry"}
+			return r, &refusal{code: batch.CodeRefused, reason: "the payload is over the limit of 512 KiB for an entry"}
 		}
 		r.entries = append(r.entries, &nats.Msg{Subject: events.EntrySubject(address.Shard, r.site, e.Type), Data: e.Data})
 	}
 	return r, nil
 }
 
-// contents returns a request's cluster token, and its one entry or those of its parcel.
-func contents(address events.Address, data []byte) (string, []parcel.Entry, error) {
+// contents returns a request's cluster token, and its one entry or those of its batch.
+func contents(address events.Address, data []byte) (string, []batch.Entry, error) {
 	if address.Channel == events.ChannelAgent {
-		return address.Token, []parcel.Entry{{Type: address.Type, Data: data}}, nil
+		return address.Token, []batch.Entry{{Type: address.Type, Data: data}}, nil
 	}
-	entries, err := parcel.Unpack(data)
-	return string(address.Type), entries, err // a parcel's subject ends with the cluster
+	entries, err := batch.Unpack(data)
+	return string(address.Type), entries, err // a batch's subject ends with the cluster
 }
 
 func (g *Gate) refuse(reply string, no *refusal) {
 	var header nats.Header
 	if no.wait > 0 {
-		header = nats.Header{parcel.RetryHeader: {no.wait.String()}}
+		header = nats.Header{batch.RetryHeader: {no.wait.String()}}
 	}
 	g.answer(reply, header, streams.Ack{Error: &jetstream.APIError{Code: no.code, Description: no.reason}})
 }
@@ -222,7 +222,7 @@ func (g *Gate) store(ctx context.Context, requests []request) error {
 }
 
 func (g *Gate) fail(requests []request, err error) {
-	no := &refusal{code: parcel.CodeFailed, reason: "the log is not available"} // err may name another site
+	no := &refusal{code: batch.CodeFailed, reason: "the log is not available"} // err may name another site
 	if streams.IsFull(err) {
 		no.reason = "the log is full"
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/access/batch"
 )
 
 // Limit is what one site may send through one hub. An entry costs 1, and 1 more for each whole KiB.
@@ -83,9 +83,9 @@ func (q *queue) add(r request, now time.Time) *refusal {
 	switch {
 	case a.credit < 1:
 		wait := time.Duration((1 - a.credit) / float64(q.limit.Rate) * float64(time.Second))
-		return &refusal{parcel.CodeBusy, "this site is over its rate; retry", wait.Truncate(time.Millisecond) + time.Millisecond}
+		return &refusal{batch.CodeBusy, "this site is over its rate; retry", wait.Truncate(time.Millisecond) + time.Millisecond}
 	case a.backlog >= siteBacklog, q.cost >= totalBacklog && (a.backlog > 0 || cost > smallRequest):
-		return &refusal{code: parcel.CodeBusy, reason: "too many entries are waiting; retry"}
+		return &refusal{code: batch.CodeBusy, reason: "too many entries are waiting; retry"}
 	}
 	a.credit -= float64(cost)
 	a.backlog, q.cost = a.backlog+cost, q.cost+cost
@@ -133,15 +133,15 @@ func (q *queue) empty() bool {
 func (q *queue) take() (batches [][]request, more bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var batch []request
-	for entries, cost := 0, 0; q.waiting.Len() > 0 && entries < parcel.MaxEntries && cost < batchCost; {
+	var last []request
+	for entries, cost := 0, 0; q.waiting.Len() > 0 && entries < batch.MaxEntries && cost < batchCost; {
 		t := q.pop()
-		if entries, cost = entries+len(t.entries), cost+t.cost; entries > parcel.MaxEntries {
-			batches, batch = append(batches, batch), nil
+		if entries, cost = entries+len(t.entries), cost+t.cost; entries > batch.MaxEntries {
+			batches, last = append(batches, last), nil
 		}
-		batch = append(batch, t.request)
+		last = append(last, t.request)
 	}
-	return append(batches, batch), q.waiting.Len() > 0
+	return append(batches, last), q.waiting.Len() > 0
 }
 
 // drain removes all requests.

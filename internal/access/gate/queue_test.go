@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/access/batch"
 )
 
 func sized(site string, entries int) request {
@@ -21,7 +21,7 @@ func TestQueueRefillsCreditAtItsRate(t *testing.T) {
 		t.Fatalf("a request above the burst could never pass: %+v", no)
 	}
 	no := q.add(sized("a", 1), start)
-	if no == nil || no.code != parcel.CodeBusy || no.wait.Round(time.Second) != 2*time.Second {
+	if no == nil || no.code != batch.CodeBusy || no.wait.Round(time.Second) != 2*time.Second {
 		t.Fatalf("in debt: %+v", no)
 	}
 	if q.add(sized("b", 1), start) != nil || q.add(sized("a", 1), start.Add(no.wait/2)) == nil || q.add(sized("a", 1), start.Add(no.wait)) != nil {
@@ -32,9 +32,9 @@ func TestQueueRefillsCreditAtItsRate(t *testing.T) {
 func TestFullQueueIsBoundedAndTakesAProbeFirst(t *testing.T) {
 	q, now := newQueue(DefaultLimit), time.Now()
 	for i := range 1000 {
-		q.add(sized(fmt.Sprint("loud-", i/10), parcel.MaxEntries), now)
+		q.add(sized(fmt.Sprint("loud-", i/10), batch.MaxEntries), now)
 	}
-	if q.cost < totalBacklog || q.cost > totalBacklog+parcel.MaxEntries || q.sites["loud-0"].backlog > siteBacklog+parcel.MaxEntries {
+	if q.cost < totalBacklog || q.cost > totalBacklog+batch.MaxEntries || q.sites["loud-0"].backlog > siteBacklog+batch.MaxEntries {
 		t.Errorf("the queue holds %d, and of one site %d", q.cost, q.sites["loud-0"].backlog)
 	}
 	if no := q.add(sized("quiet", 1), now); no != nil {
@@ -56,14 +56,14 @@ func TestQueueKeepsEachSitesOrder(t *testing.T) {
 	var got []int
 	for !q.empty() {
 		batches, _ := q.take()
-		for _, batch := range batches {
+		for _, requests := range batches {
 			total := 0
-			for _, r := range batch {
+			for _, r := range requests {
 				if total += len(r.entries); r.site == "a" {
 					got = append(got, len(r.entries))
 				}
 			}
-			if total == 0 || total > parcel.MaxEntries {
+			if total == 0 || total > batch.MaxEntries {
 				t.Errorf("a batch has %d entries", total)
 			}
 		}

@@ -53,6 +53,8 @@ type Checkpoint struct {
 	LogSum    string    `json:"logSum,omitempty"`
 	StatusSeq uint64    `json:"statusSeq"`
 	Chain     string    `json:"chain"`
+	// Rules are those of the release that took a snapshot. Rules 1 did not say.
+	Rules int `json:"rules,omitempty"`
 
 	chunks uint32
 	nuid   string

@@ -142,7 +142,7 @@ func (w *writer) copyFiles(ctx context.Context) (err error) {
 			err = w.copyFile(ctx, shard, control.FilePart{Stage: staged.Stage, Path: staged.Paths[i]})
 		}
 		if staged.Stage != "" {
-			_, _ = control.UnstageFiles.Ask(context.WithoutCancel(ctx), w.js.Conn(), shard, staged.Stage) // the hub clears up when it stops
+			_, _ = control.UnstageFiles.Ask(context.WithoutCancel(ctx), w.js.Conn(), shard, staged.Stage) // the copy expires otherwise
 		}
 		break
 	}

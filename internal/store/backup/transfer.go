@@ -14,7 +14,7 @@ import (
 )
 
 // JetStream's own snapshots move a stream with its sequences and timestamps, which publishing
-// cannot. The client library has no call for them.
+// cannot. nats.go has no call for them, and those of jsm.go wait for ever on a transfer that stalls.
 
 const (
 	chunkBytes   = 128 << 10

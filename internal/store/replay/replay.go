@@ -29,6 +29,11 @@ type Replay struct {
 
 // Open starts from the newest snapshot taken at or before since, or else from as far back as the log allows.
 func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, error) {
+	return open(ctx, shard, func(snapshots []archive.Checkpoint) []archive.Checkpoint { return candidates(snapshots, since) })
+}
+
+// open starts from the first usable place that choose returns.
+func open(ctx context.Context, shard streams.Shard, choose func(snapshots []archive.Checkpoint) []archive.Checkpoint) (*Replay, error) {
 	store := archive.Archive{Shard: shard}
 	snapshots, err := store.List(ctx, archive.Snapshot)
 	if err != nil {
@@ -39,7 +44,7 @@ func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, e
 		return nil, err
 	}
 	r := &Replay{shard: shard, End: log.State.LastSeq}
-	for _, r.From = range candidates(snapshots, since) {
+	for _, r.From = range choose(snapshots) {
 		if err = log.Confirm(ctx, r.From.Log()); err == nil && r.From.LogSeq > 0 {
 			r.snapshot, err = store.Load(ctx, r.From)
 		}
@@ -58,6 +63,17 @@ func candidates(snapshots []archive.Checkpoint, since time.Time) []archive.Check
 	}
 	slices.Reverse(snapshots[:later])
 	return slices.Insert(snapshots, later, archive.Checkpoint{})
+}
+
+// sinceUpgrade prefers the earliest place from which today's rules give what the hub stored. After an
+// upgrade that is the new release's first snapshot, since its fold began with what the old rules made.
+func sinceUpgrade(snapshots []archive.Checkpoint) []archive.Checkpoint {
+	for i, at := range slices.Backward(snapshots) {
+		if at.Rules < processors.Rules {
+			return append(slices.Clone(snapshots[i+1:]), at)
+		}
+	}
+	return candidates(snapshots, time.Time{})
 }
 
 // Fold returns a new fold that stands at the start of the stretch.

@@ -33,7 +33,7 @@ func Verify(ctx context.Context, shard streams.Shard, progress func(done, total 
 	if err != nil {
 		return nil, err
 	}
-	log, err := Open(ctx, shard, time.Time{})
+	log, err := open(ctx, shard, sinceUpgrade)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (v *verifier) end(ctx context.Context, last uint64) error {
 
 // compare reads the next stored event, which should be seq, and records how it differs.
 func (v *verifier) compare(ctx context.Context, seq uint64, difference func(streams.Message) string) error {
-	var patience streams.Patience
+	var retrier streams.Retrier
 	for len(v.stored) == 0 {
 		var err error
 		v.stored, err = v.reader.Next(ctx, time.Second)
@@ -143,7 +143,7 @@ func (v *verifier) compare(ctx context.Context, seq uint64, difference func(stre
 			v.differs(seq, "it is missing from the stream")
 			return nil
 		}
-		if err := patience.Bear(ctx, err); err != nil {
+		if err := retrier.Pause(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -61,9 +61,9 @@ func Follow(ctx context.Context, shard streams.Shard, r Range) iter.Seq2[Stored,
 // follower gathers messages into batches.
 type follower struct {
 	Range
-	reader   *streams.Reader
-	patience streams.Patience
-	heard    time.Time
+	reader  *streams.Reader
+	retrier streams.Retrier
+	heard   time.Time
 	// ready are whole batches, and open the events that do not yet make one.
 	ready []Stored
 	open  Stored
@@ -89,12 +89,12 @@ func (f *follower) read(ctx context.Context, wait time.Duration) (fatal error) {
 		f.heard = time.Now()
 	}
 	if f.Forever {
-		f.patience = streams.Patience{}
+		f.retrier = streams.Retrier{}
 	}
 	if f.Fatal != nil {
 		fatal = f.Fatal(err)
 	}
-	return cmp.Or(fatal, f.patience.Bear(ctx, err))
+	return cmp.Or(fatal, f.retrier.Pause(ctx, err))
 }
 
 // Decode returns the event in a message. One that somebody else published into the stream becomes a

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -91,9 +92,10 @@ func ParseAck(data []byte) (uint64, error) {
 	return ack.Seq, nil
 }
 
-// IsFull reports whether err says that a stream is at its size limit.
+// IsFull reports whether err says that a stream is at one of its limits. A disk that is full or
+// failing gives the same code, and trimming or growing the stream cannot mend that.
 func IsFull(err error) bool {
 	const storeFailed = 10077
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.ErrorCode == storeFailed
+	return ok && refusal.ErrorCode == storeFailed && strings.HasPrefix(refusal.Description, "maximum ")
 }

@@ -36,14 +36,14 @@ type Reader struct {
 	at      Mark
 	batch   []Message
 
-	feed     *feed
+	sub      *subscription
 	held     *delivery // met beyond a hole
 	heard    time.Time
 	caughtUp bool
 }
 
-// feed is one consumer and what it has delivered.
-type feed struct {
+// subscription is one consumer and what it has delivered.
+type subscription struct {
 	consumer   jetstream.Consumer
 	consuming  jetstream.ConsumeContext
 	deliveries chan delivery
@@ -88,23 +88,23 @@ func (r *Reader) Next(ctx context.Context, wait time.Duration) ([]Message, error
 
 // collect waits for one message, then takes those that have arrived with it.
 func (r *Reader) collect(ctx context.Context, wait time.Duration) {
-	if len(r.batch) == 0 && len(r.feed.deliveries) == 0 {
+	if len(r.batch) == 0 && len(r.sub.deliveries) == 0 {
 		select {
-		case d := <-r.feed.deliveries:
+		case d := <-r.sub.deliveries:
 			r.take(d)
 		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
-	for size := 0; r.feed != nil && r.held == nil && len(r.feed.deliveries) > 0 && len(r.batch) < readBatch && size < readBytes; {
-		d := <-r.feed.deliveries
+	for size := 0; r.sub != nil && r.held == nil && len(r.sub.deliveries) > 0 && len(r.batch) < readBatch && size < readBytes; {
+		d := <-r.sub.deliveries
 		size += len(d.Data)
 		r.take(d)
 	}
 }
 
 func (r *Reader) take(d delivery) {
-	if r.feed.count++; d.count != r.feed.count {
+	if r.sub.count++; d.count != r.sub.count {
 		r.disconnect() // a delivery was lost on the way
 		return
 	}
@@ -151,7 +151,7 @@ func (r *Reader) crossHole(ctx context.Context) error {
 
 // connect makes sure of a consumer that delivers what follows r.at.
 func (r *Reader) connect(ctx context.Context) error {
-	if r.feed != nil && (r.held != nil || len(r.feed.deliveries) > 0 || time.Since(r.heard) < silenceLimit || r.idle(ctx)) {
+	if r.sub != nil && (r.held != nil || len(r.sub.deliveries) > 0 || time.Since(r.heard) < silenceLimit || r.idle(ctx)) {
 		return nil
 	}
 	r.disconnect()
@@ -162,10 +162,10 @@ func (r *Reader) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.feed, err = r.consume(ctx, h); err != nil {
+	if r.sub, err = r.consume(ctx, h); err != nil {
 		return fmt.Errorf("read %s: %w", r.stream.Name, err)
 	}
-	r.heard, r.caughtUp = time.Now(), r.feed.consumer.CachedInfo().NumPending == 0
+	r.heard, r.caughtUp = time.Now(), r.sub.consumer.CachedInfo().NumPending == 0
 	return nil
 }
 
@@ -173,15 +173,15 @@ func (r *Reader) connect(ctx context.Context) error {
 func (r *Reader) idle(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	info, err := r.feed.consumer.Info(ctx)
-	if err != nil || info.NumPending > 0 || info.Delivered.Consumer != r.feed.count {
+	info, err := r.sub.consumer.Info(ctx)
+	if err != nil || info.NumPending > 0 || info.Delivered.Consumer != r.sub.count {
 		return false
 	}
 	r.heard, r.caughtUp = time.Now(), true
 	return true
 }
 
-func (r *Reader) consume(ctx context.Context, h Handle) (*feed, error) {
+func (r *Reader) consume(ctx context.Context, h Handle) (*subscription, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	consumer, err := h.CreateConsumer(ctx, jetstream.ConsumerConfig{
@@ -196,7 +196,7 @@ func (r *Reader) consume(ctx context.Context, h Handle) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{consumer: consumer, deliveries: make(chan delivery, readBatch), stopped: make(chan struct{})}
+	f := &subscription{consumer: consumer, deliveries: make(chan delivery, readBatch), stopped: make(chan struct{})}
 	f.consuming, err = consumer.Consume(f.deliver, jetstream.PullMaxBytes(readBytes))
 	if err != nil {
 		return nil, err
@@ -204,7 +204,7 @@ func (r *Reader) consume(ctx context.Context, h Handle) (*feed, error) {
 	return f, nil
 }
 
-func (f *feed) deliver(m jetstream.Msg) {
+func (f *subscription) deliver(m jetstream.Msg) {
 	meta, err := m.Metadata()
 	if err != nil {
 		return // the next delivery's count shows that one is missing
@@ -218,16 +218,16 @@ func (f *feed) deliver(m jetstream.Msg) {
 
 // disconnect leaves the consumer to expire: the server may not be there to delete it.
 func (r *Reader) disconnect() {
-	if r.feed != nil {
-		close(r.feed.stopped)
-		r.feed.consuming.Stop()
+	if r.sub != nil {
+		close(r.sub.stopped)
+		r.sub.consuming.Stop()
 	}
-	r.feed, r.held, r.caughtUp = nil, nil, false
+	r.sub, r.held, r.caughtUp = nil, nil, false
 }
 
 // Close deletes the reader's consumer, since a stream allows only so many.
 func (r *Reader) Close() {
-	f := r.feed
+	f := r.sub
 	r.disconnect()
 	if f != nil && r.stream.js.Conn().IsConnected() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

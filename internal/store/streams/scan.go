@@ -11,19 +11,19 @@ import (
 	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
-// Patience lets a caller outlast an election without hanging on a server that is gone.
-type Patience struct{ since time.Time }
+// Retrier lets a caller outlast an election without hanging on a server that is gone.
+type Retrier struct{ since time.Time }
 
-// Bear returns nil, after a pause, if err may pass and has not lasted 20 s; otherwise it returns err.
-func (p *Patience) Bear(ctx context.Context, err error) error {
+// Pause returns nil, after a pause, if err may pass and has not lasted 20 s; otherwise it returns err.
+func (r *Retrier) Pause(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil || LostPlace(err) || errors.Is(err, ErrNoShard) {
-		p.since = time.Time{}
+		r.since = time.Time{}
 		return err
 	}
-	if p.since.IsZero() {
-		p.since = time.Now()
+	if r.since.IsZero() {
+		r.since = time.Now()
 	}
-	if time.Since(p.since) > 20*time.Second {
+	if time.Since(r.since) > 20*time.Second {
 		return err
 	}
 	return retry.Sleep(ctx, 200*time.Millisecond)
@@ -31,10 +31,10 @@ func (p *Patience) Bear(ctx context.Context, err error) error {
 
 // Through calls each with every message up to sequence last, or until it returns false.
 func (r *Reader) Through(ctx context.Context, last uint64, each func(Message) bool) error {
-	var patience Patience
+	var retrier Retrier
 	for r.at.Seq < last {
 		batch, err := r.Next(ctx, time.Second)
-		if err := patience.Bear(ctx, err); err != nil {
+		if err := retrier.Pause(ctx, err); err != nil {
 			return err
 		}
 		for _, m := range batch {
@@ -69,10 +69,10 @@ func (r *Reader) endsBefore(ctx context.Context, last uint64) error {
 func (s Stream) Each(ctx context.Context, filters []string, visit func(Message) error) error {
 	r := &Reader{stream: s, filters: filters}
 	defer r.Close()
-	var patience Patience
+	var retrier Retrier
 	for wait := time.Duration(0); !r.caughtUp; wait = time.Second {
 		batch, err := r.Next(ctx, wait)
-		if err := patience.Bear(ctx, err); err != nil {
+		if err := retrier.Pause(ctx, err); err != nil {
 			return err
 		}
 		for _, m := range batch {

@@ -12,19 +12,19 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
-	"github.com/fleetstream/fleetstream/internal/access/parcel"
+	"github.com/fleetstream/fleetstream/internal/access/batch"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// parcel returns the write of a site's first n entries through the gate, in one round trip.
-func (c *Client) parcel(msgs []*nats.Msg) (n int, _ write) {
-	entries := make([]parcel.Entry, min(len(msgs), parcel.MaxEntries))
+// throughGate returns the write of a site's first n entries through the gate, in one round trip.
+func (c *Client) throughGate(msgs []*nats.Msg) (n int, _ write) {
+	entries := make([]batch.Entry, min(len(msgs), batch.MaxEntries))
 	for i := range entries {
-		entries[i] = parcel.Entry{Type: events.ParseAddress(msgs[i].Subject).Type, Data: msgs[i].Data}
+		entries[i] = batch.Entry{Type: events.ParseAddress(msgs[i].Subject).Type, Data: msgs[i].Data}
 	}
-	data, n := parcel.Pack(entries)
+	data, n := batch.Pack(entries)
 	return n, func(ctx context.Context) error {
-		reply, err := c.shard.JS.Conn().RequestWithContext(ctx, auth.ParcelSubject(c.shard.Name, c.holder.Name), data)
+		reply, err := c.shard.JS.Conn().RequestWithContext(ctx, auth.BatchSubject(c.shard.Name, c.holder.Name), data)
 		if errors.Is(err, nats.ErrNoResponders) {
 			return fmt.Errorf("no hub with --auth is serving shard %s", c.shard.Name)
 		}
@@ -43,12 +43,12 @@ func verdict(reply *nats.Msg) error {
 		return err
 	}
 	switch no.Code {
-	case parcel.CodeRefused:
+	case batch.CodeRefused:
 		return fmt.Errorf("%w: %s", ErrRefused, no.Description)
-	case parcel.CodeRevoked:
+	case batch.CodeRevoked:
 		return fmt.Errorf("%w: %s", ErrUnauthorized, no.Description)
 	}
-	if wait, err := time.ParseDuration(reply.Header.Get(parcel.RetryHeader)); err == nil {
+	if wait, err := time.ParseDuration(reply.Header.Get(batch.RetryHeader)); err == nil {
 		return fmt.Errorf("%s: %w", no.Description, &backoff.RetryAfterError{Duration: wait})
 	}
 	return errors.New(no.Description)

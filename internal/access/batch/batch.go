@@ -1,9 +1,9 @@
-// Package parcel is what a site and the gate say to each other beyond single entries: many entries
+// Package batch is what a site and the gate say to each other beyond single entries: many entries
 // in one message, and the reasons for turning them away.
 //
-// A parcel is one byte, its format, and then each entry's type and payload, each after its length
+// A batch is one byte, its format, and then each entry's type and payload, each after its length
 // as a varint. It is stored whole or not at all.
-package parcel
+package batch
 
 import (
 	"encoding/binary"
@@ -15,7 +15,7 @@ import (
 
 const format = 1
 
-// MaxEntries is the most that a parcel holds: one atomic batch.
+// MaxEntries is the most that a batch holds: one atomic batch.
 const MaxEntries = 1000
 
 // The codes in the error of the gate's acknowledgement.
@@ -39,7 +39,7 @@ type Entry struct {
 	Data []byte
 }
 
-// Pack returns a parcel of the first entries, one at least, and how many it took.
+// Pack returns a batch of the first entries, one at least, and how many it took.
 func Pack(entries []Entry) (data []byte, n int) {
 	const enough = 256 << 10 // a slow link gets an acknowledgement now and then
 	data = []byte{format}
@@ -55,11 +55,11 @@ func Pack(entries []Entry) (data []byte, n int) {
 }
 
 // ErrNewer means that the sender is of a later release, so that its entries must wait for an upgrade.
-var ErrNewer = errors.New("the parcel has a newer format than this hub reads; upgrade the hub")
+var ErrNewer = errors.New("the batch has a newer format than this hub reads; upgrade the hub")
 
-var errMalformed = errors.New("the parcel is empty or cut short")
+var errMalformed = errors.New("the batch is empty or cut short")
 
-// Unpack returns the entries of a parcel, which point into data. Any bytes are safe to pass.
+// Unpack returns the entries of a batch, which point into data. Any bytes are safe to pass.
 func Unpack(data []byte) ([]Entry, error) {
 	if len(data) > 0 && data[0] > format {
 		return nil, ErrNewer
@@ -70,7 +70,7 @@ func Unpack(data []byte) ([]Entry, error) {
 	var entries []Entry
 	for rest := data[1:]; len(rest) > 0; {
 		if len(entries) == MaxEntries {
-			return nil, fmt.Errorf("the parcel is over the limit of %d entries", MaxEntries)
+			return nil, fmt.Errorf("the batch is over the limit of %d entries", MaxEntries)
 		}
 		var fields [2][]byte
 		for i := range fields {

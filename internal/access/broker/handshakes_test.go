@@ -24,8 +24,8 @@ func TestACrowdIsTurnedAwayUntilItHasRoom(t *testing.T) {
 	roots.AddCert(web.Certificate())
 	check := func(when string, crowded bool) {
 		t.Helper()
-		if b.Crowded() != crowded {
-			t.Errorf("%s: Crowded is %t", when, !crowded)
+		if b.ReconnectBacklog() != crowded {
+			t.Errorf("%s: ReconnectBacklog is %t", when, !crowded)
 		}
 		for _, url := range []string{b.URL(), b.WebSocketURL()} {
 			nc, err := nats.Connect(url, nats.Secure(&tls.Config{RootCAs: roots}), nats.Timeout(time.Minute))
@@ -36,12 +36,12 @@ func TestACrowdIsTurnedAwayUntilItHasRoom(t *testing.T) {
 	}
 	check("at first", false)
 
-	b.turnstile.SetLimit(rate.Every(time.Hour))
+	b.handshakes.SetLimit(rate.Every(time.Hour))
 	for range 2 {
-		b.turnstile.ReserveN(time.Now(), b.turnstile.Burst())
+		b.handshakes.ReserveN(time.Now(), b.handshakes.Burst())
 	}
 	check("behind a long queue", true)
 
-	b.turnstile.SetLimit(1e12)
+	b.handshakes.SetLimit(1e12)
 	check("once that has passed", false)
 }

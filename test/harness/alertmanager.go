@@ -1,7 +1,4 @@
-//go:build real
-
-// Package alerts_test runs hubs, and a simulated timeline, against a real Alertmanager.
-package alerts_test
+package harness
 
 import (
 	"encoding/json"
@@ -15,59 +12,59 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/fleetstream/fleetstream/test/harness"
 )
 
-type alert struct {
+// Alert is an alert as Alertmanager holds it.
+type Alert struct {
 	Labels       map[string]string
 	StartsAt     time.Time
 	GeneratorURL string
 }
 
-func (a alert) String() string {
+func (a Alert) String() string {
 	return a.Labels["alertname"] + " " + a.Labels["cluster"] + a.Labels["group"]
 }
 
-// alertmanager is a real one, which pages a webhook for each alert on its own.
-type alertmanager struct {
+// Alertmanager is a real one, which pages a webhook for each alert on its own.
+type Alertmanager struct {
 	t   *testing.T
-	url string
+	URL string
 
 	mu    sync.Mutex
 	pages []string
 }
 
-const config = `
+const pagerConfig = `
 route: {receiver: pager, group_by: ["..."], group_wait: 0s, group_interval: 200ms, repeat_interval: 4h}
 receivers: [{name: pager, webhook_configs: [{url: %q, send_resolved: true}]}]
 `
 
-func startAlertmanager(t *testing.T) *alertmanager {
+// StartAlertmanager returns one that is ready. It stops with the test.
+func StartAlertmanager(t *testing.T) *Alertmanager {
 	t.Helper()
 	program, err := exec.LookPath("prometheus-alertmanager")
 	if err != nil {
 		program, err = exec.LookPath("alertmanager")
 	}
-	harness.Must(t, err)
-	dir, address := t.TempDir(), harness.FreeAddress(t)
-	am := &alertmanager{t: t, url: "http://" + address}
+	Must(t, err)
+	dir, address := t.TempDir(), FreeAddress(t)
+	am := &Alertmanager{t: t, URL: "http://" + address}
 	pager := httptest.NewServer(http.HandlerFunc(am.page))
 	t.Cleanup(pager.Close)
 	file := filepath.Join(dir, "alertmanager.yml")
-	harness.Must(t, os.WriteFile(file, fmt.Appendf(nil, config, pager.URL), 0o600))
-	harness.Start(t, exec.Command(program, "--config.file="+file, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address="))
-	harness.Eventually(t, func() error {
-		_, err := harness.Get(am.url + "/-/ready")
+	Must(t, os.WriteFile(file, fmt.Appendf(nil, pagerConfig, pager.URL), 0o600))
+	Start(t, exec.Command(program, "--config.file="+file, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address="))
+	Eventually(t, func() error {
+		_, err := Get(am.URL + "/-/ready")
 		return err
 	})
 	return am
 }
 
-func (am *alertmanager) page(_ http.ResponseWriter, r *http.Request) {
+func (am *Alertmanager) page(_ http.ResponseWriter, r *http.Request) {
 	var notice struct {
 		Status string
-		Alerts []alert
+		Alerts []Alert
 	}
 	if err := json.NewDecoder(r.Body).Decode(&notice); err != nil {
 		return // Alertmanager was killed in the middle of it
@@ -79,19 +76,20 @@ func (am *alertmanager) page(_ http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (am *alertmanager) firing() (list []alert) {
+// Firing returns the alerts that fire now.
+func (am *Alertmanager) Firing() (list []Alert) {
 	am.t.Helper()
-	body, err := harness.Get(am.url + "/api/v2/alerts")
-	harness.Must(am.t, err)
-	harness.Must(am.t, json.Unmarshal([]byte(body), &list))
+	body, err := Get(am.URL + "/api/v2/alerts")
+	Must(am.t, err)
+	Must(am.t, json.Unmarshal([]byte(body), &list))
 	return list
 }
 
-// awaitPages waits until the pager has had exactly these since the last call, in any order.
-func (am *alertmanager) awaitPages(want ...string) {
+// AwaitPages waits until the pager has had exactly these since the last call, in any order.
+func (am *Alertmanager) AwaitPages(want ...string) {
 	am.t.Helper()
 	slices.Sort(want)
-	harness.Eventually(am.t, func() error {
+	Eventually(am.t, func() error {
 		am.mu.Lock()
 		defer am.mu.Unlock()
 		if slices.Sort(am.pages); !slices.Equal(am.pages, want) {

@@ -1,10 +1,10 @@
-package hub
+// Package session lets people and programs into the page and the API: by token, by cookie or by credentials.
+package session
 
 import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
-	"crypto/tls"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/access/auth"
-	"github.com/fleetstream/fleetstream/internal/api"
 )
 
 const (
@@ -26,32 +25,43 @@ const (
 	sessionLife   = 30 * 24 * time.Hour
 )
 
-func (s *security) httpScheme() string {
-	if s.httpTLS != nil {
-		return "https"
-	}
-	return "http"
+// Guard checks each request to a hub's web server.
+type Guard struct {
+	// Listen is the server's address, and Names are the hosts that it answers to on loopback.
+	Listen string
+	Names  []string
+	// Token is the shared secret. If it is empty, no credentials are asked for.
+	Token string
+	// Holder returns whose key this is, if it is good.
+	Holder func(key string) (auth.Identity, bool)
 }
 
-func (s *security) httpListener(l net.Listener) net.Listener {
-	if s.httpTLS != nil {
-		return tls.NewListener(l, s.httpTLS)
+// Host returns an address without its port.
+func Host(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
 	}
-	return l
+	return strings.Trim(address, "[]")
 }
 
-// protect stands before every route.
-func (s *security) protect(routes http.Handler) http.Handler {
+// Loopback reports whether an address is on this machine alone.
+func Loopback(address string) bool {
+	host := Host(address)
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+// Protect stands before every route.
+func (g *Guard) Protect(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !s.servesHost(r.Host):
+		case !g.servesHost(r.Host):
 			refuse(w, http.StatusForbidden, "this hub listens on loopback, and answers to no other host name; add yours with --tls-name")
-		case s.keys != nil && r.Method == http.MethodPost && r.URL.Path == signInPath:
-			s.signIn(w, r)
-		case s.keys == nil || public(r):
+		case g.Token != "" && r.Method == http.MethodPost && r.URL.Path == signInPath:
+			g.signIn(w, r)
+		case g.Token == "" || public(r):
 			routes.ServeHTTP(w, r)
 		default:
-			if err := s.authorize(r); err != nil {
+			if err := g.authorize(r); err != nil {
 				turnAway(w, r, err, url.Values{"next": {r.URL.RequestURI()}})
 				return
 			}
@@ -61,9 +71,9 @@ func (s *security) protect(routes http.Handler) http.Handler {
 }
 
 // servesHost keeps a web page from reaching a hub on loopback by pointing its own name there.
-func (s *security) servesHost(host string) bool {
-	return !loopback(s.cfg.HTTP) || loopback(host) ||
-		slices.ContainsFunc(s.cfg.Security.Names, func(name string) bool { return strings.EqualFold(name, hostOf(host)) })
+func (g *Guard) servesHost(host string) bool {
+	return !Loopback(g.Listen) || Loopback(host) ||
+		slices.ContainsFunc(g.Names, func(name string) bool { return strings.EqualFold(name, Host(host)) })
 }
 
 // public judges the path as the mux routes it. The mux redirects one that holds "..".
@@ -74,15 +84,15 @@ func public(r *http.Request) bool {
 
 var errWrongToken = errors.New("that is not this hub's token, which is in " + auth.TokenFile + " in its data folder")
 
-func (s *security) authorize(r *http.Request) error {
-	if cookie, err := r.Cookie(sessionCookie); err == nil && s.validSession(cookie.Value) {
+func (g *Guard) authorize(r *http.Request) error {
+	if cookie, err := r.Cookie(sessionCookie); err == nil && g.validSession(cookie.Value) {
 		return nil
 	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return s.checkToken(token)
+		return g.checkToken(token)
 	}
 	if _, token, ok := r.BasicAuth(); ok {
-		return s.checkToken(token)
+		return g.checkToken(token)
 	}
 	key, err := auth.Prover(r, time.Now())
 	if errors.Is(err, auth.ErrNoProof) {
@@ -91,14 +101,14 @@ func (s *security) authorize(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if id, ok := s.holder(key); !ok || id.Role == auth.Site {
+	if id, ok := g.Holder(key); !ok || id.Role == auth.Site {
 		return errors.New("these credentials are not the admin's or a reader's, or were revoked")
 	}
 	return nil
 }
 
-func (s *security) checkToken(token string) error {
-	if !equalSecrets(strings.TrimSpace(token), s.token) {
+func (g *Guard) checkToken(token string) error {
+	if !equalSecrets(strings.TrimSpace(token), g.Token) {
 		return errWrongToken
 	}
 	return nil
@@ -120,19 +130,22 @@ func turnAway(w http.ResponseWriter, r *http.Request, why error, query url.Value
 func refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(api.Error{Status: status, Message: message}) // the caller has gone
+	_ = json.NewEncoder(w).Encode(struct {
+		Status  int    `json:"status"`
+		Message string `json:"error"`
+	}{status, message}) // the caller has gone
 }
 
 // signIn takes the form fields token and next. A wrong token leads back to the page, with failed=1.
-func (s *security) signIn(w http.ResponseWriter, r *http.Request) {
+func (g *Guard) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
 	next := localPath(r.FormValue("next"))
-	if err := s.checkToken(r.PostFormValue("token")); err != nil {
+	if err := g.checkToken(r.PostFormValue("token")); err != nil {
 		turnAway(w, r, err, url.Values{"next": {next}, "failed": {"1"}})
 		return
 	}
 	http.SetCookie(w, &http.Cookie{
-		Name: sessionCookie, Value: s.session(time.Now().Add(sessionLife).Unix()), Path: "/", MaxAge: int(sessionLife.Seconds()),
+		Name: sessionCookie, Value: g.session(time.Now().Add(sessionLife).Unix()), Path: "/", MaxAge: int(sessionLife.Seconds()),
 		// Lax lets a link in an alert open its page. HTTP changes nothing, so another site gains nothing by it.
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 	})
@@ -148,14 +161,14 @@ func localPath(target string) string {
 }
 
 // session returns a cookie that every hub with this token accepts until a Unix time.
-func (s *security) session(until int64) string {
-	stamp, mac := strconv.FormatInt(until, 10), hmac.New(sha256.New, []byte(s.token))
+func (g *Guard) session(until int64) string {
+	stamp, mac := strconv.FormatInt(until, 10), hmac.New(sha256.New, []byte(g.Token))
 	mac.Write([]byte("session " + stamp))
 	return stamp + "." + hex.EncodeToString(mac.Sum(nil))
 }
 
-func (s *security) validSession(cookie string) bool {
+func (g *Guard) validSession(cookie string) bool {
 	stamp, _, _ := strings.Cut(cookie, ".")
 	until, err := strconv.ParseInt(stamp, 10, 64)
-	return err == nil && time.Now().Unix() < until && equalSecrets(cookie, s.session(until))
+	return err == nil && time.Now().Unix() < until && equalSecrets(cookie, g.session(until))
 }

@@ -17,29 +17,29 @@ const (
 	longestQueue = 4 * time.Second
 )
 
-var errCrowded = errors.New("too many sites are connecting at once; this one will try again")
+var errBacklog = errors.New("too many sites are connecting at once; this one will try again")
 
-// turnstile paces TLS handshakes. If a whole fleet shook hands at once, each would take longer
+// handshakeLimiter paces TLS handshakes. If a whole fleet shook hands at once, each would take longer
 // than its site waits, all would start again, and the hub's own work would stand still.
-type turnstile struct{ *rate.Limiter }
+type handshakeLimiter struct{ *rate.Limiter }
 
-func newTurnstile() turnstile {
+func newHandshakeLimiter() handshakeLimiter {
 	each := handshakeRate * runtime.GOMAXPROCS(0)
-	return turnstile{rate.NewLimiter(rate.Limit(each), each/5)}
+	return handshakeLimiter{rate.NewLimiter(rate.Limit(each), each/5)}
 }
 
 // pass waits for a handshake's turn, or refuses at once if that is too far off.
-func (t turnstile) pass(hello *tls.ClientHelloInfo) error {
+func (t handshakeLimiter) pass(hello *tls.ClientHelloInfo) error {
 	ctx, cancel := context.WithTimeout(hello.Context(), longestQueue)
 	defer cancel()
 	if t.Wait(ctx) != nil {
-		return errCrowded
+		return errBacklog
 	}
 	return nil
 }
 
-// before puts the turnstile ahead of all of a handshake's cryptography.
-func (t turnstile) before(config *tls.Config) *tls.Config {
+// before puts the limiter ahead of all of a handshake's cryptography.
+func (t handshakeLimiter) before(config *tls.Config) *tls.Config {
 	if config = config.Clone(); config != nil {
 		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return nil, t.pass(hello) }
 	}
@@ -47,7 +47,7 @@ func (t turnstile) before(config *tls.Config) *tls.Config {
 }
 
 // beforeSigning is for the WebSocket listener, where the server takes the earlier hook for itself.
-func (t turnstile) beforeSigning(config *tls.Config) *tls.Config {
+func (t handshakeLimiter) beforeSigning(config *tls.Config) *tls.Config {
 	paced := config.Clone()
 	if paced != nil {
 		paced.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -60,5 +60,5 @@ func (t turnstile) beforeSigning(config *tls.Config) *tls.Config {
 	return paced
 }
 
-// Crowded reports whether connections are waiting for their turn.
-func (b *Broker) Crowded() bool { return b.turnstile.Tokens() < 0 }
+// ReconnectBacklog reports whether connections are waiting for their turn.
+func (b *Broker) ReconnectBacklog() bool { return b.handshakes.Tokens() < 0 }

@@ -18,31 +18,31 @@ import (
 )
 
 // readerCalls are the control calls that a reader may make. Any other is the admin's.
-var readerCalls = []string{string(control.GetStatus), string(control.GetPolicies), string(control.GetWindows), string(control.GetRegistration)}
+var readerCalls = []string{string(control.GetStatus), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration)}
 
 const (
-	deskClerks  = 64
-	deskTimeout = 15 * time.Second
+	proxyWorkers = 64
+	proxyTimeout = 15 * time.Second
 	// readerConsumers leaves the hubs a share of the 1,000 consumers that a stream allows.
 	readerConsumers = 800
 	// readerMark is in the metadata of the consumers that readers made.
 	readerMark = "fleetstream.reader"
 )
 
-// Desk answers readers' requests by making them itself, if they only read.
-type Desk struct {
-	Door
+// ReadProxy answers readers' requests by making them itself, if they only read.
+type ReadProxy struct {
+	Listener
 	JS jetstream.JetStream
 }
 
 // Serve answers from now until ctx ends. It does not block.
-func (d Desk) Serve(ctx context.Context) error {
-	clerks := make(chan struct{}, deskClerks)
-	sub, err := d.Conn.QueueSubscribe(auth.DeskPrefix+">", queueGroup, func(m *nats.Msg) {
-		clerks <- struct{}{}
+func (p ReadProxy) Serve(ctx context.Context) error {
+	workers := make(chan struct{}, proxyWorkers)
+	sub, err := p.Conn.QueueSubscribe(auth.ProxyPrefix+">", queueGroup, func(m *nats.Msg) {
+		workers <- struct{}{}
 		go func() {
-			defer func() { <-clerks }()
-			d.answer(ctx, m)
+			defer func() { <-workers }()
+			p.answer(ctx, m)
 		}()
 	})
 	if err != nil {
@@ -57,20 +57,20 @@ type denial string
 
 func (d denial) Error() string { return string(d) }
 
-func (d Desk) answer(ctx context.Context, m *nats.Msg) {
-	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+func (p ReadProxy) answer(ctx context.Context, m *nats.Msg) {
+	ctx, cancel := context.WithTimeout(ctx, proxyTimeout)
 	defer cancel()
-	subject := strings.TrimPrefix(m.Subject, auth.DeskPrefix)
+	subject := strings.TrimPrefix(m.Subject, auth.ProxyPrefix)
 	api, isAPI := strings.CutPrefix(subject, jetstream.DefaultAPIPrefix)
 	var data []byte
 	var err error
 	switch {
-	case d.Unguarded && !d.enrolled(sender(m)):
+	case p.Unguarded && !p.enrolled(sender(m)):
 		err = denial("these credentials were revoked or replaced")
 	case isAPI:
-		data, err = d.jetStream(ctx, api, m.Data)
+		data, err = p.jetStream(ctx, api, m.Data)
 	case slices.Contains(readerCalls, subject[strings.LastIndex(subject, ".")+1:]):
-		data, err = d.ask(ctx, subject, m.Data)
+		data, err = p.ask(ctx, subject, m.Data)
 	default:
 		err = denial("a reader's credentials cannot do this; it takes admin.creds")
 	}
@@ -83,8 +83,8 @@ func (d Desk) answer(ctx context.Context, m *nats.Msg) {
 	_ = m.RespondMsg(reply) // the reader times out otherwise
 }
 
-func (d Desk) enrolled(key string) bool {
-	_, ok := d.Roster.Holder(key)
+func (p ReadProxy) enrolled(key string) bool {
+	_, ok := p.Roster.Holder(key)
 	return ok
 }
 
@@ -99,26 +99,26 @@ func (d denial) encode(jetStream bool) []byte {
 	return data
 }
 
-func (d Desk) ask(ctx context.Context, subject string, request []byte) ([]byte, error) {
-	reply, err := d.JS.Conn().RequestWithContext(ctx, subject, request)
+func (p ReadProxy) ask(ctx context.Context, subject string, request []byte) ([]byte, error) {
+	reply, err := p.JS.Conn().RequestWithContext(ctx, subject, request)
 	if err != nil {
 		return nil, err
 	}
 	return reply.Data, nil
 }
 
-func (d Desk) askJetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
+func (p ReadProxy) askJetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
 	prefix := jetstream.DefaultAPIPrefix
-	if domain := d.JS.Options().Domain; domain != "" {
+	if domain := p.JS.Options().Domain; domain != "" {
 		prefix = "$JS." + domain + ".API."
 	}
-	return d.ask(ctx, prefix+api, request)
+	return p.ask(ctx, prefix+api, request)
 }
 
 // jetStream takes a subject of the JetStream API, without its prefix.
-func (d Desk) jetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
+func (p ReadProxy) jetStream(ctx context.Context, api string, request []byte) ([]byte, error) {
 	if api == "INFO" || api == "STREAM.NAMES" {
-		return d.askJetStream(ctx, api, request)
+		return p.askJetStream(ctx, api, request)
 	}
 	for _, verb := range []string{"STREAM.INFO.", "STREAM.MSG.GET.", "CONSUMER.CREATE.", "CONSUMER.INFO.", "CONSUMER.DELETE."} {
 		rest, ok := strings.CutPrefix(api, verb)
@@ -131,14 +131,14 @@ func (d Desk) jetStream(ctx context.Context, api string, request []byte) ([]byte
 		case !readable(stream):
 			err = denial("a reader's credentials cannot read " + stream + "; it takes admin.creds")
 		case verb == "CONSUMER.CREATE.":
-			request, err = d.consumerRequest(ctx, stream, request)
+			request, err = p.consumerRequest(ctx, stream, request)
 		case strings.HasPrefix(verb, "CONSUMER."):
-			err = d.checkOwner(ctx, rest)
+			err = p.checkOwner(ctx, rest)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return d.askJetStream(ctx, api, request)
+		return p.askJetStream(ctx, api, request)
 	}
 	return nil, denial("a reader's credentials can only read")
 }
@@ -153,7 +153,7 @@ func readable(stream string) bool {
 }
 
 // consumerRequest keeps of a reader's request only where to start and what to deliver.
-func (d Desk) consumerRequest(ctx context.Context, stream string, request []byte) ([]byte, error) {
+func (p ReadProxy) consumerRequest(ctx context.Context, stream string, request []byte) ([]byte, error) {
 	var create struct {
 		Stream string                   `json:"stream_name"`
 		Config jetstream.ConsumerConfig `json:"config"`
@@ -162,7 +162,7 @@ func (d Desk) consumerRequest(ctx context.Context, stream string, request []byte
 	if json.Unmarshal(request, &create) != nil || create.Config.DeliverSubject != "" || create.Config.Durable != "" {
 		return nil, denial("a reader's consumer must be a pull consumer, and not durable")
 	}
-	if s, err := d.JS.Stream(ctx, stream); err == nil && s.CachedInfo().State.Consumers >= readerConsumers {
+	if s, err := p.JS.Stream(ctx, stream); err == nil && s.CachedInfo().State.Consumers >= readerConsumers {
 		return nil, denial(fmt.Sprintf("%s is at its limit of %d consumers for readers", stream, readerConsumers))
 	}
 	asked := create.Config
@@ -178,8 +178,8 @@ func (d Desk) consumerRequest(ctx context.Context, stream string, request []byte
 }
 
 // checkOwner takes <stream>.<consumer>, and denies a consumer that no reader made.
-func (d Desk) checkOwner(ctx context.Context, consumer string) error {
-	data, err := d.askJetStream(ctx, "CONSUMER.INFO."+consumer, nil)
+func (p ReadProxy) checkOwner(ctx context.Context, consumer string) error {
+	data, err := p.askJetStream(ctx, "CONSUMER.INFO."+consumer, nil)
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,8 @@ func (q *queue) dropThrough(seq uint64) {
 	q.events = q.events[n:]
 }
 
-// sight is what the worker last saw of the two streams.
-type sight struct {
+// streamState is what the worker last saw of the two streams.
+type streamState struct {
 	at time.Time
 	// tail is the last stored event.
 	tail  streams.Mark
@@ -66,7 +66,7 @@ func (w *worker) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	seen := sight{at: time.Now(), tail: streams.Mark{Seq: status.State.LastSeq}}
+	seen := streamState{at: time.Now(), tail: streams.Mark{Seq: status.State.LastSeq}}
 	if seen.tail.Seq > 0 {
 		last, err := status.Get(ctx, seen.tail.Seq)
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -82,8 +82,8 @@ func (w *worker) look(ctx context.Context) error {
 		return log.Confirm(ctx, w.reader.Mark())
 	}
 	seen.logEnd, seen.entryBytes = log.State.LastSeq, log.State.Bytes/max(log.State.Msgs, 1)
-	seen.logLimit, seen.statusLimit = limitOf(log, w.Settings.LogBytes), limitOf(status, w.Settings.StatusBytes)
-	w.sight = seen
+	seen.logLimit, seen.statusLimit = usageOf(log, w.Settings.LogBytes).limit, usageOf(status, w.Settings.StatusBytes).limit
+	w.seen = seen
 	w.queue.dropThrough(seen.tail.Seq)
 	w.count(func(p *Progress) {
 		p.LogFill, p.StatusFill, p.Skew = log.Fill(), status.Fill(), time.Until(log.CachedInfo().TimeStamp)
@@ -95,13 +95,13 @@ func (w *worker) look(ctx context.Context) error {
 // since a chain covers every event before it in its epoch.
 func (w *worker) agrees() bool {
 	if w.queue.afterFence {
-		return w.sight.fence && w.sight.tail.Seq == w.queue.base.Seq
+		return w.seen.fence && w.seen.tail.Seq == w.queue.base.Seq
 	}
-	return w.sight.tail == w.queue.base
+	return w.seen.tail == w.queue.base
 }
 
-// sound reports whether the queue may be written.
-func (w *worker) sound() bool { return w.agrees() && w.flaw == "" && w.position.Rules == w.Rules }
+// writable reports whether the queue may be written.
+func (w *worker) writable() bool { return w.situation().writable() }
 
 // write stores the queue, with one write in flight.
 func (w *worker) write(ctx context.Context) error {
@@ -114,7 +114,7 @@ func (w *worker) write(ctx context.Context) error {
 			return fmt.Errorf("write event %d: %w", w.queue.base.Seq+1, err)
 		}
 		w.queue.dropThrough(last)
-		w.sight.tail, w.sight.fence = w.queue.base, false
+		w.seen.tail, w.seen.fence = w.queue.base, false
 		w.report()
 	}
 	return nil
@@ -128,7 +128,7 @@ func (w *worker) nextWrite() []*nats.Msg {
 		return []*nats.Msg{w.queue.events[0].Message(w.Shard.Name, w.encoding)}
 	}
 	var msgs []*nats.Msg
-	room := w.sight.statusLimit / 20 // a write must fit into what trimming frees
+	room := w.seen.statusLimit / 20 // a write must fit into what trimming frees
 	for _, next := range w.queue.events {
 		msgs = append(msgs, next.Message(w.Shard.Name, w.encoding))
 		if room -= int64(len(next.Data)); room <= 0 || len(msgs) == most {

@@ -1,11 +1,11 @@
 //go:build linux || darwin
 
-package hub
+package folder
 
 import "syscall"
 
-// diskFree returns the bytes that are free under dir, or 0 if that is unknown.
-func diskFree(dir string) uint64 {
+// Free returns the bytes that are free under dir, or 0 if that is unknown.
+func Free(dir string) uint64 {
 	var fs syscall.Statfs_t
 	if syscall.Statfs(dir, &fs) != nil {
 		return 0

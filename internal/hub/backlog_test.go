@@ -24,7 +24,7 @@ func TestTheLogStandsStillWhileSitesQueue(t *testing.T) {
 	harness.Must(t, err)
 	var looks atomic.Int64
 	var passed atomic.Bool
-	h.SetCrowded(func() bool { looks.Add(1); return !passed.Load() })
+	h.SetBacklog(func() bool { looks.Add(1); return !passed.Load() })
 	stopped := make(chan error, 1)
 	go func() { stopped <- h.Run(t.Context()) }()
 	t.Cleanup(func() { harness.Must(t, <-stopped) })

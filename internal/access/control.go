@@ -1,0 +1,127 @@
+package access
+
+import (
+	"crypto/tls"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/access/broker"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
+	"github.com/fleetstream/fleetstream/internal/access/roster"
+	"github.com/fleetstream/fleetstream/internal/access/session"
+)
+
+// Control holds a hub's keys and its roster. Without authentication it has neither, and lets everyone in.
+type Control struct {
+	cfg Config
+	// The TLS of each listener is nil if it has none.
+	natsTLS, webSocketTLS, httpTLS *tls.Config
+
+	keys      *auth.Keys
+	admin     auth.Identity
+	token     string
+	adminFile string
+	// ca is what credentials carry.
+	ca []byte
+
+	roster   *roster.Roster
+	hub      Hub
+	listener gate.Listener
+	// accepting is closed once sites can be heard, and open is set once the gate is.
+	accepting chan struct{}
+	open      atomic.Bool
+}
+
+// Open reads the keys and certificates, or makes them.
+func Open(cfg Config) (*Control, error) {
+	c := &Control{cfg: cfg, accepting: make(chan struct{})}
+	var err error
+	if cfg.Authenticates() {
+		if c.keys, err = auth.OpenKeys(cfg.Data); err != nil {
+			return nil, err
+		}
+	} else if cfg.Insecure {
+		cfg.Log.Warn().Msg("--insecure: whoever reaches this hub can read and change everything")
+	} else if _, err := os.Stat(filepath.Join(cfg.Data, auth.KeysDir)); err == nil {
+		cfg.Log.Warn().Msg("the data folder holds keys, but --auth is off: enrolled sites cannot deliver")
+	}
+	if err := c.openTLS(); err != nil || c.keys == nil {
+		return c, err
+	}
+	c.admin = c.keys.Admin()
+	if c.token, err = c.keys.Token(); err != nil {
+		return nil, err
+	}
+	if c.ca, err = c.keys.Trust(cfg.CA); err != nil {
+		return nil, err
+	}
+	if c.adminFile, err = c.keys.SaveAdmin(c.natsTLS != nil, c.ca); err != nil {
+		return nil, err
+	}
+	cfg.Log.Info().Str("creds", c.adminFile).Msg("credentials are required")
+	return c, nil
+}
+
+func (c *Control) openTLS() (err error) {
+	cfg, own := c.cfg, c.cfg.Cert != ""
+	var config *tls.Config
+	if own {
+		config, err = auth.FileTLS(cfg.Cert, cfg.Key)
+	} else if c.keys != nil {
+		config, err = c.keys.CA.ServerTLS(c.names())
+	}
+	if !cfg.External && (own || cfg.exposed(cfg.Listen)) {
+		c.natsTLS = config
+	}
+	if own || cfg.exposed(cfg.WebSocket) {
+		c.webSocketTLS = config
+	}
+	if cfg.exposed(cfg.HTTP) {
+		c.httpTLS = config
+	}
+	return err
+}
+
+// names returns what a generated certificate is good for.
+func (c *Control) names() []string {
+	names := append(auth.OwnNames(), c.cfg.Names...)
+	for _, l := range c.cfg.listeners() {
+		if host := session.Host(l[1]); host != "" {
+			names = append(names, host)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Secure completes the embedded server's settings.
+func (c *Control) Secure(cfg broker.Config) broker.Config {
+	cfg.TLS, cfg.WebSocket, cfg.WebSocketTLS = c.natsTLS, c.cfg.WebSocket, c.webSocketTLS
+	if c.keys != nil {
+		cfg.Operator = c.keys.Operator()
+	}
+	return cfg
+}
+
+// holder returns whose key this is, if it is good.
+func (c *Control) holder(key string) (auth.Identity, bool) {
+	if key == c.admin.Key {
+		return c.admin, true
+	}
+	return c.roster.Holder(key)
+}
+
+// AdminFile returns the path of the admin's credentials, or "" if none are needed.
+func (c *Control) AdminFile() string { return c.adminFile }
+
+// HTTPTLS returns the TLS of the web server, or nil.
+func (c *Control) HTTPTLS() *tls.Config { return c.httpTLS }
+
+// Protect stands before every route of the web server.
+func (c *Control) Protect(routes http.Handler) http.Handler {
+	guard := &session.Guard{Listen: c.cfg.HTTP, Names: c.cfg.Names, Token: c.token, Holder: c.holder}
+	return guard.Protect(routes)
+}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+)
+
+func TestDecide(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		is     situation
+		want   action
+		reason string
+	}{
+		{"all is well", situation{agrees: true, agreed: true, caughtUp: true, leading: true}, carryOn, ""},
+		{"unread entries may explain it", situation{agreed: true, leading: true}, carryOn, ""},
+		{"a fold doubts itself first", situation{agreed: true, caughtUp: true, leading: true}, recoverAgain, ""},
+		{"so does a standby's", situation{agreed: true, caughtUp: true}, recoverAgain, ""},
+		{"a fresh fold blames the stream", situation{caughtUp: true, leading: true}, resync, "the status stream differs from the log"},
+		{"a standby leaves that to the writer", situation{caughtUp: true}, carryOn, ""},
+		{"but not for ever", situation{caughtUp: true, recovered: time.Minute}, recoverAgain, ""},
+		{"a writer finishes a fence", situation{agreed: true, atFence: true, caughtUp: true, leading: true}, resync, "a fence was left unfinished"},
+		{"a standby does not", situation{agreed: true, atFence: true, caughtUp: true, recovered: time.Hour}, carryOn, ""},
+		{"a writer has a reason", situation{agrees: true, caughtUp: true, leading: true, resyncReason: "a hole"}, resync, "a hole"},
+		{"a standby has one", situation{agrees: true, caughtUp: true, resyncReason: "a hole"}, carryOn, ""},
+		{"an upgrade needs no lease", situation{agreed: true, caughtUp: true, logRules: 1, ownRules: 2}, resync, "the rules went from 1 to 2"},
+		{"but the whole log", situation{agrees: true, logRules: 1, ownRules: 2}, carryOn, ""},
+	} {
+		if got, reason := decide(c.is); got != c.want || reason != c.reason {
+			t.Errorf("%s: got %d %q, want %d %q", c.name, got, reason, c.want, c.reason)
+		}
+	}
+}
+
+// snapshotsAt returns snapshots at log sequences, each taken that many seconds into 1970.
+func snapshotsAt(seqs ...uint64) (list []archive.Checkpoint) {
+	for _, seq := range seqs {
+		list = append(list, archive.Checkpoint{LogSeq: seq, Time: time.Unix(int64(seq), 0)})
+	}
+	return list
+}
+
+func TestLogCut(t *testing.T) {
+	spread := snapshotsAt(100, 200, 300, 900)
+	for _, c := range []struct {
+		name      string
+		snapshots []archive.Checkpoint
+		first     uint64
+		percent   int64
+		expired   int64
+		want      int
+	}{
+		{"there is room", spread, 1, 79, 0, -1},
+		{"the first snapshot that frees enough", spread, 1, 85, 0, 1},
+		{"no snapshot, no cut", nil, 1, 100, 5000, -1},
+		{"the newest is spared", snapshotsAt(900), 1, 94, 0, -1},
+		{"unless the log is all but full", snapshotsAt(900), 1, 95, 0, 0},
+		{"the last that is past the age", spread, 1, 10, 250, 1},
+		{"age never takes the newest", spread, 1, 10, 5000, 2},
+		{"it is cut there already", spread, 200, 10, 250, -1},
+	} {
+		log := usage{first: c.first, messages: 1000, bytes: c.percent, limit: 100}
+		if got := logCut(c.snapshots, log, time.Unix(c.expired, 0)); got != c.want {
+			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
+		}
+	}
+}
+
+func TestStatusCut(t *testing.T) {
+	const small, large = 1 << 20, 1 << 30
+	for _, c := range []struct {
+		name          string
+		bytes, limit  int64
+		refused       bool
+		expired, want uint64
+	}{
+		{"there is room", large / 2, large, false, 0, 0},
+		{"down to seven tenths", large, large, false, 0, 310},
+		{"by age", large / 2, large, false, 500, 500},
+		{"the further of the two", large, large, false, 200, 310},
+		{"nothing before the first", large / 2, large, false, 10, 0},
+		{"a small stream that refused a write", small / 2, small, true, 0, 260},
+		{"a large one has room by now", large / 2, large, true, 0, 0},
+	} {
+		if got := statusCut(usage{first: 10, messages: 1000, bytes: c.bytes, limit: c.limit}, c.refused, c.expired); got != c.want {
+			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
+		}
+	}
+}
+
+func TestTheOldestAndTheNewestTwoSnapshotsAreSpared(t *testing.T) {
+	if got := mostRedundant(snapshotsAt(1, 500, 800, 810, 1000, 1001, 1002)); got != 4 {
+		t.Errorf("got %d, want 4", got)
+	}
+}
