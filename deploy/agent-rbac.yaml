@@ -15,7 +15,7 @@ kind: ClusterRole
 metadata:
   name: fleetstream-agent
 rules:
-  # Probes, and looking up the names given to --watch.
+  # Probes, and looking up resources.
   - nonResourceURLs: [/readyz, /healthz, /version, /api, /api/*, /apis, /apis/*]
     verbs: [get]
   - apiGroups: [""]
@@ -25,14 +25,20 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
 
-  # For --requests only. Delete this rule if you do not use it.
+  # To name why a workload is not ready, and for --requests. Pods and Jobs stay in the cluster.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
 
-  # For --watch. Delete what you do not watch, and add a rule for any other resource that you do.
+  # What it watches by default, where installed.
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
     verbs: [list, watch]
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
@@ -43,6 +49,11 @@ rules:
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, helmrepositories, helmcharts, buckets]
     verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [applications, applicationsets]
+    verbs: [list, watch]
+
+  # For --watch. Add a rule for any other resource that you name.
   - apiGroups: [tailscale.com]
     resources: [connectors, proxygroups, proxyclasses, dnsconfigs, recorders]
     verbs: [list, watch]

@@ -40,7 +40,8 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 		fmt.Fprintln(stdout, "fleetstream-agent", version.String())
 		return 0
 	case err == nil:
-		err = o.start(ctx, zerolog.New(zerolog.SyncWriter(stderr)).With().Timestamp().Logger())
+		o.Log = zerolog.New(zerolog.SyncWriter(stderr)).With().Timestamp().Logger()
+		err = o.start(ctx, flags)
 	}
 	if err == nil {
 		return 0
@@ -53,12 +54,13 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 	return 1
 }
 
-func (o *options) start(ctx context.Context, log zerolog.Logger) error {
-	cfg, err := o.config()
+func (o *options) start(ctx context.Context, flags *pflag.FlagSet) error {
+	clusters, err := o.clusters(flags)
 	if err != nil {
 		return err
 	}
-	cfg.Log, cfg.Kube.UserAgent = log, "fleetstream-agent/"+version.String()
-	log.Info().Str("version", version.String()).Str("cluster", cfg.Cluster).Str("shard", cfg.Hub.Shard).Msg("starting")
-	return agent.Run(ctx, cfg)
+	for _, cfg := range clusters {
+		cfg.Log.Info().Str("version", version.String()).Str("cluster", cfg.Cluster).Str("shard", cfg.Hub.Shard).Msg("starting")
+	}
+	return agent.Run(ctx, o.http, clusters...)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fleetstream/fleetstream/events"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -28,6 +30,11 @@ func TestExitCodes(t *testing.T) {
 		{"--cluster a --http 8080", "HOST:PORT", 2},
 		{"--cluster a --kubeconfig absent", "absent", 1},
 		{"--cluster a --context lab", "--context needs --kubeconfig", 2},
+		{"--cluster a --exclude-namespace a/b", "--exclude-namespace", 2},
+		{"--cluster a --health-rules absent", "absent", 1},
+		{"--cluster a --health-rules main.go", "main.go", 1},
+		{"--cluster a --all-contexts", "leave out --cluster", 2},
+		{"--all-contexts --data x --kubeconfig " + os.DevNull, "no context in", 1},
 		{"--creds main.go", "not a NATS credentials file", 1},
 	} {
 		var out strings.Builder
@@ -62,8 +69,24 @@ func TestAKubeconfigNeedsAContext(t *testing.T) {
 	}
 	o.context = "lab"
 	must(t, o.readKubeconfig())
-	if o.Kube.Host != "https://127.0.0.1:6443" {
-		t.Errorf("the server is %s", o.Kube.Host)
+	if cfg, err := o.Kube(); err != nil || cfg.Host != "https://127.0.0.1:6443" {
+		t.Errorf("got %v, %v", cfg, err)
+	}
+}
+
+func TestContextsBecomeValidDistinctStableNames(t *testing.T) {
+	seen := map[string]bool{}
+	long := strings.Repeat("a", 300)
+	for _, context := range []string{"lab", "Lab", "admin@lab", "admin-lab", "admin_lab", "gke_proj_europe-west1-b_prod", "..", "店", "舗", "a" + long, "b" + long,
+		"arn:aws:eks:eu-west-1:111122223333:cluster/prod", "arn:aws:eks:us-east-1:111122223333:cluster/prod", "default/api-lab:6443/kube:admin"} {
+		name := clusterName(context)
+		if err := events.ValidateClusterName(name); err != nil || seen[name] {
+			t.Errorf("%q became %q: %v", context, name, err)
+		}
+		seen[name] = true
+	}
+	if got := clusterName("lab") + " " + clusterName("admin@lab"); got != "lab admin-lab-50cc84c3" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -13,24 +16,26 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/agent"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
-const usage = `Report the health of one Kubernetes cluster to a fleetstream hub.
+const usage = `Report the health of a Kubernetes cluster to a fleetstream hub.
 
 Usage:
-  fleetstream-agent --nats tls://hub.example.com:4222 --creds shop-12.creds --watch deployments
+  fleetstream-agent --nats tls://hub.example.com:4222 --creds shop-12.creds
+  fleetstream-agent --all-contexts
 
 Each flag is also an environment variable: --outbox-size is FLEETSTREAM_OUTBOX_SIZE.
 
 Flags:
 `
+
+const defaultData = "/var/lib/fleetstream-agent"
 
 // misuse is an error in what was asked for, as opposed to one in doing it.
 type misuse struct{ error }
@@ -39,11 +44,15 @@ func misusef(format string, args ...any) error { return misuse{fmt.Errorf(format
 
 type options struct {
 	agent.Config
-	kubeconfig string
-	context    string
-	size       string
-	watch      []string
-	version    bool
+	kubeconfig  string
+	context     string
+	size        string
+	watch       []string
+	exclude     []string
+	rules       string
+	http        string
+	allContexts bool
+	version     bool
 }
 
 func (o *options) flags() *pflag.FlagSet {
@@ -57,12 +66,16 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.Hub.Shard, "shard", "", "`name` of the shard that the cluster lives in (default: the one in --creds, or main)")
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
 	f.StringVar(&o.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
-	f.StringVar(&o.Data, "data", "/var/lib/fleetstream-agent", "`folder` of the outbox")
+	f.BoolVar(&o.allContexts, "all-contexts", false, "report each context of --kubeconfig, or of kubectl's, as a cluster")
+	f.StringVar(&o.Data, "data", defaultData, "`folder` of the outbox; with --all-contexts, the default is in your cache folder")
 	f.StringVar(&o.size, "outbox-size", "64MiB", "greatest `size` of the outbox")
 	f.DurationVar(&o.Interval, "interval", outbox.DefaultInterval, "time between probes")
-	f.StringArrayVar(&o.watch, "watch", nil, "also report the conditions of this `resource`; repeat it, or use commas")
+	f.StringArrayVar(&o.watch, "watch", nil, "also report this `resource`; repeat it, or use commas")
+	f.BoolVar(&o.NoDefaults, "no-defaults", false, "watch no workloads, and no Flux or Argo CD kinds, unless --watch names them")
+	f.StringArrayVar(&o.exclude, "exclude-namespace", nil, "leave out the objects and services of this `namespace`, or pattern such as ci-*; repeat it, or use commas")
+	f.StringVar(&o.rules, "health-rules", "", "`file` of your own rules, in the shape of Flux's healthCheckExprs")
 	f.BoolVar(&o.Requests, "requests", false, "report what the pods of each node request")
-	f.StringVar(&o.HTTP, "http", "", "serve /healthz at this `address` (default: listen nowhere)")
+	f.StringVar(&o.http, "http", "", "serve /healthz at this `address` (default: listen nowhere)")
 	f.BoolVar(&o.version, "version", false, "print the version")
 	return f
 }
@@ -89,13 +102,25 @@ func parse(flags *pflag.FlagSet, args []string, getenv func(string) string) erro
 	return err
 }
 
-func (o *options) config() (agent.Config, error) {
-	for _, step := range []func() error{o.checkValues, o.readWatch, o.readCluster, o.readKubeconfig} {
+// clusters returns the configuration of each cluster to report.
+func (o *options) clusters(flags *pflag.FlagSet) ([]agent.Config, error) {
+	for _, step := range []func() error{o.checkValues, o.readWatch, o.readExclusions, o.readCluster, o.readRules} {
 		if err := step(); err != nil {
-			return agent.Config{}, err
+			return nil, err
 		}
 	}
-	return o.Config, nil
+	if !o.allContexts {
+		err := o.readKubeconfig()
+		return []agent.Config{o.Config}, err
+	}
+	if !flags.Changed("data") {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, misusef("--data is required: %w", err)
+		}
+		o.Data = filepath.Join(cache, "fleetstream-agent")
+	}
+	return o.everyContext()
 }
 
 func (o *options) checkValues() error {
@@ -107,8 +132,8 @@ func (o *options) checkValues() error {
 	if o.Interval < 10*time.Millisecond {
 		return misusef("--interval must be 10ms or more")
 	}
-	if _, _, err := net.SplitHostPort(o.HTTP); o.HTTP != "" && err != nil {
-		return misusef("--http: %q must be HOST:PORT or :PORT", o.HTTP)
+	if _, _, err := net.SplitHostPort(o.http); o.http != "" && err != nil {
+		return misusef("--http: %q must be HOST:PORT or :PORT", o.http)
 	}
 	if o.Data == "" {
 		return misusef("--data must name a folder")
@@ -116,9 +141,39 @@ func (o *options) checkValues() error {
 	return nil
 }
 
+// items splits the values of a repeated flag at commas and spaces.
+func items(values []string) []string {
+	return strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9*-]+$`)
+
+func (o *options) readExclusions() error {
+	for _, text := range items(o.exclude) {
+		pattern := strings.ToLower(text)
+		if !namespacePattern.MatchString(pattern) {
+			return misusef("--exclude-namespace: %q must be a namespace, or a pattern such as ci-*", text)
+		}
+		o.ExcludeNamespaces = append(o.ExcludeNamespaces, pattern)
+	}
+	return nil
+}
+
+func (o *options) readRules() error {
+	if o.rules == "" {
+		return nil
+	}
+	file, err := os.Open(o.rules)
+	if err != nil {
+		return fmt.Errorf("--health-rules: %w", err)
+	}
+	defer file.Close()
+	o.Rules, err = judge.ReadRules(o.rules, file)
+	return err
+}
+
 func (o *options) readWatch() error {
-	separator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	for _, text := range strings.FieldsFunc(strings.Join(o.watch, ","), separator) {
+	for _, text := range items(o.watch) {
 		name, err := agent.ParseResourceName(text)
 		if err != nil {
 			return misusef("--watch: %w", err)
@@ -142,33 +197,21 @@ func (o *options) readCluster() error {
 	if o.Cluster == "" && holder.Role == auth.Site {
 		o.Cluster = holder.Name
 	}
-	if o.Cluster == "" {
-		return misusef("--cluster is required, unless --creds is a site's")
+	switch {
+	case o.allContexts && holder.Role == auth.Site:
+		return misusef("--all-contexts: a site's --creds report one cluster only; give an admin's")
+	case o.allContexts && (o.Cluster != "" || o.context != ""):
+		return misusef("--all-contexts names each cluster after its context; leave out --cluster and --context")
+	case !o.allContexts && o.Cluster == "":
+		return misusef("--cluster is required, unless --creds is a site's or you give --all-contexts")
 	}
 	o.Hub.Shard = cmp.Or(o.Hub.Shard, holder.Shard, events.DefaultShard)
-	if err := cmp.Or(events.ValidateClusterName(o.Cluster), events.ValidateShardName(o.Hub.Shard)); err != nil {
+	cluster := cmp.Or(o.Cluster, "any")
+	if err := cmp.Or(events.ValidateClusterName(cluster), events.ValidateShardName(o.Hub.Shard)); err != nil {
 		return misusef("--%w", err)
 	}
-	if err := holder.MayReport(o.Hub.Shard, o.Cluster); err != nil {
+	if err := holder.MayReport(o.Hub.Shard, cluster); err != nil {
 		return misusef("--creds: %w", err)
-	}
-	return nil
-}
-
-func (o *options) readKubeconfig() (err error) {
-	if o.kubeconfig != "" {
-		file := &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.kubeconfig}
-		o.Kube, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(file, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
-	} else if o.context != "" {
-		return misusef("--context needs --kubeconfig")
-	} else if o.Kube, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
-		return misusef("--kubeconfig is required outside a pod")
-	}
-	if clientcmd.IsEmptyConfig(err) {
-		return fmt.Errorf("%s has no current context that names a server; give --context", o.kubeconfig)
-	}
-	if err != nil {
-		return fmt.Errorf("read the Kubernetes configuration: %w", err)
 	}
 	return nil
 }

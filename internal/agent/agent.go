@@ -1,4 +1,4 @@
-// Package agent reports one Kubernetes cluster to a hub: probes and watches feed an outbox.
+// Package agent reports one Kubernetes cluster to a hub: probes and watches fill an outbox.
 package agent
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,28 +15,54 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 )
 
-// Config is all that an agent needs.
+// Config is all that the agent of one cluster needs.
 type Config struct {
 	Cluster string
 	Hub     client.Config
-	Kube    *rest.Config
+	// Kube reads how to reach the API server. It is called again whenever a probe fails.
+	Kube func() (*rest.Config, error)
 	// Data is the outbox's folder, and OutboxSize its bound.
 	Data       string
 	OutboxSize int64
 	Interval   time.Duration
+	// Watch adds to the default resources, or with NoDefaults replaces them.
 	Watch      []ResourceName
+	NoDefaults bool
+	// ExcludeNamespaces holds names, or patterns as for path.Match.
+	ExcludeNamespaces []string
+	Rules             *judge.Rules
 	// Requests adds the sum of its pods' requests to each node.
 	Requests bool
-	// HTTP, if set, is the address at which to serve /healthz.
-	HTTP string
-	Log  zerolog.Logger
+	Log      zerolog.Logger
 }
 
-// Run reports until ctx ends, and then returns nil. Neither the hub nor the API server need be up.
-func Run(ctx context.Context, cfg Config) (err error) {
+// Run reports each cluster until ctx ends, and then returns nil. Neither the hub nor the API servers
+// need be up. It fails once none is left that can be reported. If address is set, it serves /healthz there.
+func Run(ctx context.Context, address string, clusters ...Config) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	pulses := make([]pulse, len(clusters))
+	var failures atomic.Int64
+	for i, cfg := range clusters {
+		tasks.Go(func() error {
+			err := report(ctx, cfg, &pulses[i])
+			if err != nil && failures.Add(1) < int64(len(clusters)) {
+				cfg.Log.Error().Err(err).Msg("cannot report this cluster")
+				return nil
+			}
+			return err
+		})
+	}
+	if address != "" {
+		tasks.Go(func() error { return serveHealth(ctx, address, pulses) })
+	}
+	return tasks.Wait()
+}
+
+func report(ctx context.Context, cfg Config, alive *pulse) (err error) {
 	api, err := newAPIServer(cfg.Kube)
 	if err != nil {
 		return fmt.Errorf("set up the Kubernetes client: %w", err)
@@ -47,15 +74,13 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer func() { err = errors.Join(err, box.Close()) }()
 
 	probes, state := newProber(api, cfg.Interval, cfg.Log), newMirror(box, cfg.Log)
-	watches := newWatcher(api, state, cfg, probes.ready.Load)
+	alive.Store(probes)
+	defer alive.Store(nil)
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return deliver(ctx, cfg, box) })
 	tasks.Go(func() error { return probes.run(ctx, box) })
 	tasks.Go(func() error { state.run(ctx); return nil })
-	tasks.Go(func() error { watches.run(ctx); return nil })
-	if cfg.HTTP != "" {
-		tasks.Go(func() error { return serveHealth(ctx, cfg.HTTP, probes.alive) })
-	}
+	tasks.Go(func() error { newWatcher(api, state, cfg).run(ctx); return nil })
 	return tasks.Wait()
 }
 
@@ -70,26 +95,26 @@ func deliver(ctx context.Context, cfg Config, box *outbox.Outbox) error {
 }
 
 func linkOptions(log zerolog.Logger) []nats.Option {
-	trouble := &complaint{log: log}
+	trouble := &logOnce{log: log}
 	connected := func(nc *nats.Conn) {
 		trouble.clear()
 		log.Info().Str("url", nc.ConnectedUrlRedacted()).Msg("connected to the hub")
 	}
 	refused := func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		trouble.raise("refused", err, "the hub refuses this agent; entries are kept")
+		trouble.warn("refused", err, "the hub refuses this agent; entries are kept")
 	}
 	failed := func(nc *nats.Conn, err error) {
 		if errors.Is(err, nats.ErrAuthorization) {
 			refused(nc, nil, err)
 		} else if err != nil {
-			trouble.raise(describeFailure(err), err, "no link to the hub; entries are kept")
+			trouble.warn(describeFailure(err), err, "no link to the hub; entries are kept")
 		}
 	}
 	return []nats.Option{
 		nats.Name("fleetstream-agent"),
 		// Probes keep the link busy, and the outbox pings as soon as one goes unanswered.
 		nats.PingInterval(10 * time.Minute),
-		nats.Timeout(10 * time.Second), // a TLS handshake over a satellite
+		nats.Timeout(20 * time.Second), // a TLS handshake over a satellite
 		nats.IgnoreAuthErrorAbort(),
 		nats.NoCallbacksAfterClientClose(),
 		nats.ConnectHandler(connected),
@@ -100,13 +125,18 @@ func linkOptions(log zerolog.Logger) []nats.Option {
 	}
 }
 
+// pulse holds a cluster's prober while it runs.
+type pulse = atomic.Pointer[prober]
+
 // serveHealth answers for the agent alone. A restart would not bring back the hub or the API server.
-func serveHealth(ctx context.Context, address string, alive func() bool) error {
+func serveHealth(ctx context.Context, address string, pulses []pulse) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if !alive() {
-			http.Error(w, "probing has stopped", http.StatusServiceUnavailable)
-			return
+		for i := range pulses {
+			if p := pulses[i].Load(); p != nil && !p.alive() {
+				http.Error(w, "probing has stopped", http.StatusServiceUnavailable)
+				return
+			}
 		}
 		fmt.Fprintln(w, "ok")
 	})

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
 
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
@@ -44,32 +46,45 @@ type podLoad struct {
 	requests amounts
 }
 
-// activePods are those that hold resources on a node.
-const activePods = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+type podNeeds struct{ Requests amounts }
 
-// readPod counts as the scheduler does: the larger of what runs for good and of each step of
+type podContainer struct {
+	Name, RestartPolicy string
+	Resources           podNeeds
+}
+
+type containerStatus struct {
+	Name               string
+	Resources          *podNeeds
+	AllocatedResources amounts
+}
+
+// podResources is the part of a pod that says what it takes.
+type podResources struct {
+	Spec struct {
+		NodeName                   string
+		Containers, InitContainers []podContainer
+		Resources                  podNeeds
+		Overhead                   amounts
+	}
+	Status struct {
+		Phase                                    string
+		Conditions                               []struct{ Type, Reason string }
+		ContainerStatuses, InitContainerStatuses []containerStatus
+	}
+}
+
+// readLoad counts as the scheduler does: the larger of what runs for good and of each step of
 // initialisation, unless the pod states its own requests, and then its overhead and its place.
-func readPod(data []byte) (summary, error) {
-	type needs struct{ Requests amounts }
-	type container struct {
-		RestartPolicy string
-		Resources     needs
-	}
-	var pod struct {
-		Spec struct {
-			NodeName                   string
-			Containers, InitContainers []container
-			Resources                  needs
-			Overhead                   amounts
-		}
-	}
-	if err := json.Unmarshal(data, &pod); err != nil {
-		return summary{}, err
+func readLoad(data []byte) (podLoad, error) {
+	var pod podResources
+	if err := json.Unmarshal(data, &pod); err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == podFailed {
+		return podLoad{}, err
 	}
 	total, peak := amounts{}, amounts{}
 	for _, c := range pod.Spec.InitContainers {
 		if c.RestartPolicy == "Always" { // a sidecar
-			total.add(c.Resources.Requests)
+			total.add(pod.held(c, pod.Status.InitContainerStatuses))
 			continue
 		}
 		step := amounts{}
@@ -78,15 +93,29 @@ func readPod(data []byte) (summary, error) {
 		peak.raiseTo(step)
 	}
 	for _, c := range pod.Spec.Containers {
-		total.add(c.Resources.Requests)
+		total.add(pod.held(c, pod.Status.ContainerStatuses))
 	}
 	total.raiseTo(peak)
-	for name, q := range pod.Spec.Resources.Requests {
-		total[name] = q
-	}
+	maps.Copy(total, pod.Spec.Resources.Requests)
 	total.add(pod.Spec.Overhead)
 	total["pods"] = *apiresource.NewQuantity(1, apiresource.DecimalSI)
-	return summary{load: podLoad{pod.Spec.NodeName, total}}, nil
+	return podLoad{pod.Spec.NodeName, total}, nil
+}
+
+// held is the most of what a container has and what it asks for, which differ while it is resized
+// in place. A size that the node can never give does not count.
+func (p *podResources) held(c podContainer, statuses []containerStatus) amounts {
+	i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == c.Name && s.Resources != nil })
+	if i < 0 {
+		return c.Resources.Requests
+	}
+	most := amounts{}
+	most.raiseTo(statuses[i].Resources.Requests)
+	most.raiseTo(statuses[i].AllocatedResources)
+	if !slices.Contains(p.Status.Conditions, struct{ Type, Reason string }{"PodResizePending", "Infeasible"}) {
+		most.raiseTo(c.Resources.Requests)
+	}
+	return most
 }
 
 // capacity joins nodes with the requests of their pods, on their way to the mirror.

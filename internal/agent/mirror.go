@@ -3,8 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"reflect"
 	"slices"
 	"sync"
@@ -26,12 +28,16 @@ const (
 	maxDeletions = 10_000
 )
 
+// sendOrder has the hub hear that the agent is blind before it loses the objects. Slices, the bulk, go last.
+var sendOrder = []events.EntryType{events.EntryCheck, events.EntryObject, events.EntryNode, events.EntryEndpoints}
+
 // mirror is the cluster's state as the hub should have it. It passes real changes to the outbox.
 type mirror struct {
 	box     *outbox.Outbox
-	trouble complaint
+	trouble logOnce
+	trimmed logOnce
 	wake    chan struct{}
-	listing sync.RWMutex // shared by feeds while they apply a list, so that none is sent in halves
+	listing sync.RWMutex // shared by informers while they apply a list, so that none is sent in halves
 
 	mu     sync.Mutex
 	tables map[outbox.Scope]*table
@@ -41,12 +47,12 @@ type mirror struct {
 type table struct {
 	items      map[outbox.Key]events.AgentPayload
 	changed    map[outbox.Key]bool
-	incomplete map[*feed]bool
+	incomplete map[*informer]bool
 	syncDue    bool
 }
 
 func newMirror(box *outbox.Outbox, log zerolog.Logger) *mirror {
-	return &mirror{box: box, trouble: complaint{log: log}, wake: make(chan struct{}, 1), tables: map[outbox.Scope]*table{}}
+	return &mirror{box: box, trouble: logOnce{log: log}, trimmed: logOnce{log: log}, wake: make(chan struct{}, 1), tables: map[outbox.Scope]*table{}}
 }
 
 // edit changes a table, which starts out due for a sync.
@@ -55,7 +61,7 @@ func (m *mirror) edit(scope outbox.Scope, change func(*table)) {
 	defer m.mu.Unlock()
 	t := m.tables[scope]
 	if t == nil {
-		t = &table{items: map[outbox.Key]events.AgentPayload{}, changed: map[outbox.Key]bool{}, incomplete: map[*feed]bool{}, syncDue: true}
+		t = &table{items: map[outbox.Key]events.AgentPayload{}, changed: map[outbox.Key]bool{}, incomplete: map[*informer]bool{}, syncDue: true}
 		m.tables[scope] = t
 	}
 	change(t)
@@ -80,32 +86,56 @@ func (m *mirror) apply(before, after summary) {
 		return
 	}
 	for _, p := range before.payloads {
-		key := outbox.KeyOf(p)
-		m.edit(key.Scope, func(t *table) {
-			delete(t.items, key)
-			t.changed[key] = true
-		})
+		m.remove(outbox.KeyOf(p))
 	}
 }
 
+// put takes only what the hub will: a write that it refused would cancel every sync of its kind.
 func (m *mirror) put(p events.Payload) {
 	key := outbox.KeyOf(p)
+	if m.holds(key, p) {
+		return
+	}
+	fitted, why := fit(p.(events.AgentPayload), m.box.Check)
+	if why != nil {
+		m.trimmed.warn(string(key.Of)+key.Kind+faultyField(why), fmt.Errorf("%s %s: %w", cmp.Or(key.Kind, string(key.Of)), path.Join(key.Namespace, key.Name), why),
+			"the hub would refuse this and any like it, so they are trimmed or left out")
+	}
+	if fitted == nil {
+		m.remove(key)
+		return
+	}
 	m.edit(key.Scope, func(t *table) {
-		if !reflect.DeepEqual(t.items[key], p) {
-			t.changed[key] = true
+		if !reflect.DeepEqual(t.items[key], fitted) {
+			t.items[key], t.changed[key] = fitted, true
 		}
-		t.items[key] = p.(events.AgentPayload)
 	})
 }
 
-// expect holds back syncs of a feed's scopes until it is complete.
-func (m *mirror) expect(f *feed) {
+func (m *mirror) holds(key outbox.Key, p events.Payload) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t := m.tables[key.Scope]
+	return t != nil && reflect.DeepEqual(t.items[key], p)
+}
+
+func (m *mirror) remove(key outbox.Key) {
+	m.edit(key.Scope, func(t *table) {
+		if t.items[key] != nil {
+			delete(t.items, key)
+			t.changed[key] = true
+		}
+	})
+}
+
+// expect holds back syncs of an informer's scopes until it is complete.
+func (m *mirror) expect(f *informer) {
 	for _, scope := range f.scopes {
 		m.edit(scope, func(t *table) { t.incomplete[f] = true })
 	}
 }
 
-func (m *mirror) complete(f *feed) {
+func (m *mirror) complete(f *informer) {
 	for _, scope := range f.scopes {
 		m.edit(scope, func(t *table) { delete(t.incomplete, f) })
 	}
@@ -131,13 +161,19 @@ func (m *mirror) scopes() []outbox.Scope {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.SortedFunc(maps.Keys(m.tables), func(a, b outbox.Scope) int {
-		return cmp.Or(cmp.Compare(b.Of, a.Of), cmp.Compare(a.Kind, b.Kind)) // slices, the bulk, go last
+		return cmp.Or(cmp.Compare(slices.Index(sendOrder, a.Of), slices.Index(sendOrder, b.Of)), cmp.Compare(a.Kind, b.Kind))
 	})
 }
 
 func (m *mirror) requestSync(scope outbox.Scope) { m.edit(scope, func(t *table) { t.syncDue = true }) }
 
-// run feeds the outbox. The daily sync starts at a random hour, so a fleet's are spread over the day.
+func (m *mirror) syncAll() {
+	for _, scope := range m.scopes() {
+		m.requestSync(scope)
+	}
+}
+
+// run fills the outbox. The daily sync starts at a random hour, so a fleet's are spread over the day.
 func (m *mirror) run(ctx context.Context) {
 	daily := time.NewTimer(rand.N(syncEvery))
 	defer daily.Stop()
@@ -147,9 +183,7 @@ func (m *mirror) run(ctx context.Context) {
 			return
 		case <-daily.C:
 			daily.Reset(syncEvery)
-			for _, scope := range m.scopes() {
-				m.requestSync(scope)
-			}
+			m.syncAll()
 		case <-m.wake:
 			_ = retry.Sleep(ctx, gather) // the loop notices a context that has ended
 			for _, scope := range m.scopes() {
@@ -161,6 +195,7 @@ func (m *mirror) run(ctx context.Context) {
 
 func (m *mirror) flush(ctx context.Context, scope outbox.Scope) {
 	keys, whole := m.plan(scope)
+	whole = whole && scope.Of != events.EntryCheck // checks are written again, but other programs' must stay
 	if whole {
 		m.mark(ctx, scope.Sync(events.SyncBegin))
 	}
@@ -169,7 +204,7 @@ func (m *mirror) flush(ctx context.Context, scope outbox.Scope) {
 		if keys = keys[n:]; err != nil && !whole {
 			m.requestSync(scope)
 		}
-		m.bear(ctx, err)
+		m.pauseAfter(ctx, err)
 	}
 	if whole {
 		m.mark(ctx, scope.Sync(events.SyncEnd))
@@ -182,13 +217,13 @@ func (m *mirror) mark(ctx context.Context, marker *events.Sync) {
 	for n := 0; n == 0 && ctx.Err() == nil; {
 		var err error
 		n, err = m.box.Add(marker)
-		m.bear(ctx, err)
+		m.pauseAfter(ctx, err)
 	}
 }
 
-func (m *mirror) bear(ctx context.Context, err error) {
+func (m *mirror) pauseAfter(ctx context.Context, err error) {
 	if err != nil {
-		m.trouble.raise("", err, "changes wait in memory until the outbox takes them")
+		m.trouble.warn("", err, "changes wait in memory until the outbox takes them")
 		_ = retry.Sleep(ctx, time.Second) // the loop notices a context that has ended
 	}
 }

@@ -65,13 +65,13 @@ func withMirror(t *testing.T, test func(*testing.T, *mirror, *recorder)) {
 	})
 }
 
-func appFeed(m *mirror) *feed {
-	f := &feed{scopes: []outbox.Scope{{Of: events.EntryObject, Kind: "App"}}}
+func appInformer(m *mirror) *informer {
+	f := &informer{scopes: []outbox.Scope{{Of: events.EntryObject, Kind: "App"}}}
 	m.expect(f)
 	return f
 }
 
-func TestAKindIsSyncedOnceAllItsFeedsAreCompleteAndThenDaily(t *testing.T) {
+func TestAKindIsSyncedOnceAllItsInformersAreCompleteAndThenDaily(t *testing.T) {
 	withMirror(t, func(t *testing.T, m *mirror, link *recorder) {
 		want := func(d time.Duration, lines string) {
 			t.Helper()
@@ -79,7 +79,7 @@ func TestAKindIsSyncedOnceAllItsFeedsAreCompleteAndThenDaily(t *testing.T) {
 				t.Errorf("sent %q, want %q", got, lines)
 			}
 		}
-		first, second := appFeed(m), appFeed(m)
+		first, second := appInformer(m), appInformer(m)
 		m.put(&events.Object{Kind: "App", Name: "a"})
 		m.complete(first)
 		want(time.Minute, "a")
@@ -93,7 +93,7 @@ func TestAKindIsSyncedOnceAllItsFeedsAreCompleteAndThenDaily(t *testing.T) {
 
 func TestAnOverflowEndsInAWholeSyncThoughItIsLargerThanTheOutbox(t *testing.T) {
 	withMirror(t, func(t *testing.T, m *mirror, link *recorder) {
-		m.complete(appFeed(m))
+		m.complete(appInformer(m))
 		link.after(time.Second)
 		link.offline.Store(true)
 		want := []string{"begin"}

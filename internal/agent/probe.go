@@ -18,26 +18,32 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
+	"github.com/fleetstream/fleetstream/internal/version"
 )
 
 const (
 	// probeTimeout outlasts the 4 s that an API server can take to say that etcd has stalled.
 	probeTimeout   = 7 * time.Second
 	versionTimeout = 2 * time.Second
+	// redials is how many new connections may find a ready server, when the one in use is not.
+	redials = 3
+	// reasonUnauthorized is that of a probe, or of the Watching check, that the agent's credentials stopped.
+	reasonUnauthorized = "AgentUnauthorized"
 )
 
 type prober struct {
 	api      *apiServer
+	agent    string // its version
 	interval time.Duration
 	log      zerolog.Logger
 
-	version string // the last one seen
-	ready   atomic.Bool
-	probed  atomic.Pointer[time.Time]
+	version    string // the last one seen
+	unreadable logOnce
+	probed     atomic.Pointer[time.Time]
 }
 
 func newProber(api *apiServer, interval time.Duration, log zerolog.Logger) *prober {
-	p := &prober{api: api, interval: interval, log: log}
+	p := &prober{api: api, agent: version.String(), interval: interval, log: log, unreadable: logOnce{log: log}}
 	p.probed.Store(new(time.Now()))
 	return p
 }
@@ -51,6 +57,7 @@ func (p *prober) run(ctx context.Context, box *outbox.Outbox) error {
 		if ctx.Err() != nil {
 			return nil // the agent's own end says nothing about the cluster
 		}
+		result.Agent = p.agent
 		if result != last {
 			p.log.Info().Str("ready", string(result.Status)).Str("why", result.Message).Msg("probed the API server")
 		}
@@ -58,7 +65,6 @@ func (p *prober) run(ctx context.Context, box *outbox.Outbox) error {
 			return err
 		}
 		last = result
-		p.ready.Store(result.Status == events.True)
 		p.probed.Store(new(time.Now()))
 		select {
 		case <-ctx.Done():
@@ -73,27 +79,51 @@ func (p *prober) alive() bool { return time.Since(*p.probed.Load()) < 3*p.interv
 
 // probe gives equal results for equal states: no message holds an address, a port or a duration.
 func (p *prober) probe(ctx context.Context) events.Probe {
-	code, body, err := p.health(ctx)
-	if err != nil {
-		message := "the API server cannot be reached: " + describeFailure(err)
-		return events.Probe{Status: events.False, Reason: events.ReasonNotReachable, Message: message, Version: p.version}
-	}
-	if code == http.StatusOK || p.version == "" {
+	r := p.health(ctx)
+	if r.ok() || r.err == nil && p.version == "" {
 		p.readVersion(ctx)
 	}
-	if code == http.StatusOK {
-		return events.Probe{Status: events.True, Version: p.version}
+	result := events.Probe{Status: events.False, Version: p.version}
+	switch {
+	case r.ok():
+		result.Status = events.True
+	case r.refused():
+		result.Status, result.Reason, result.Message = events.Unknown, reasonUnauthorized, describeRefusal(r)
+	case r.err != nil:
+		result.Reason, result.Message = events.ReasonNotReachable, "the API server cannot be reached: "+describeFailure(r.err)
+	default:
+		result.Reason, result.Message = events.ReasonNotReady, describeAnswer(r)
 	}
-	return events.Probe{Status: events.False, Reason: events.ReasonNotReady, Message: describeAnswer(code, body), Version: p.version}
+	return result
 }
 
-func (p *prober) health(ctx context.Context) (code int, body []byte, err error) {
+// health does not blame the cluster for one of its servers, or for the agent's credentials. After a
+// bad answer it reads the configuration again and redials. Most clusters tell anyone whether they are ready.
+func (p *prober) health(ctx context.Context) response {
+	r := p.api.clients.Load().shared.health(ctx)
+	if r.ok() {
+		p.unreadable.clear()
+		return r
+	}
+	if err := p.api.reload(); err != nil {
+		p.unreadable.warn("", err, "cannot read the Kubernetes configuration again; keeping the last one")
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if code, body, err = p.api.get(ctx, "/readyz"); code == http.StatusNotFound {
-		return p.api.get(ctx, "/healthz")
+	c := p.api.clients.Load()
+	for i := 0; i < redials && ctx.Err() == nil; i++ {
+		again := c.fresh.health(ctx)
+		if again.refused() {
+			again = c.anonymous.health(ctx)
+		}
+		if again.ok() {
+			return again
+		}
+		if r.refused() && !again.refused() {
+			r = again
+		}
 	}
-	return code, body, err
+	return r
 }
 
 func (p *prober) readVersion(ctx context.Context) {
@@ -110,17 +140,28 @@ func (p *prober) readVersion(ctx context.Context) {
 
 var failedCheck = regexp.MustCompile(`(?m)^\[-\]([!-~]{1,100}) failed`)
 
-func describeAnswer(code int, body []byte) string {
-	status := strings.TrimSpace(fmt.Sprintf("%d %s", code, http.StatusText(code)))
-	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		return "the API server refused the agent's credentials: " + status
+func (r response) status() string {
+	return strings.TrimSpace(fmt.Sprintf("%d %s", r.code, http.StatusText(r.code)))
+}
+
+func describeRefusal(r response) string {
+	switch {
+	case r.err == nil:
+		return "the API server refused the agent's credentials: " + r.status()
+	case strings.Contains(r.err.Error(), "getting credentials"):
+		return "the agent's credentials could not be obtained"
+	default:
+		return "the API server refused the agent's credentials in the TLS handshake"
 	}
+}
+
+func describeAnswer(r response) string {
 	var checks []string
-	for _, match := range failedCheck.FindAllSubmatch(body, 64) {
+	for _, match := range failedCheck.FindAllSubmatch(r.body, 64) {
 		checks = append(checks, string(match[1]))
 	}
 	if len(checks) == 0 {
-		return "the API server answered " + status
+		return "the API server answered " + r.status()
 	}
 	slices.Sort(checks)
 	return "failed checks: " + strings.Join(slices.Compact(checks), ", ")
@@ -142,10 +183,6 @@ func describeFailure(err error) string {
 		return "connection refused"
 	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
 		return "no route to it"
-	case strings.Contains(err.Error(), "getting credentials"): // client-go does not wrap a plugin's error
-		return "the agent's credentials could not be obtained"
-	case strings.Contains(err.Error(), "remote error: tls"):
-		return "it refused the agent's credentials in the TLS handshake"
 	default:
 		return "the connection failed"
 	}

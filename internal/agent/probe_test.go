@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +22,10 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func fixed(cfg *rest.Config) func() (*rest.Config, error) {
+	return func() (*rest.Config, error) { return cfg, nil }
 }
 
 type answer struct {
@@ -37,7 +44,7 @@ func serve(t *testing.T, answers map[string]answer) (*apiServer, *httptest.Serve
 		fmt.Fprint(w, a.body)
 	}))
 	t.Cleanup(server.Close)
-	api, err := newAPIServer(&rest.Config{Host: server.URL})
+	api, err := newAPIServer(fixed(&rest.Config{Host: server.URL}))
 	must(t, err)
 	return api, server
 }
@@ -60,6 +67,9 @@ func TestProbe(t *testing.T) {
 			want := events.Probe{Status: events.True, Version: "v1.34.3"}
 			if c.message != "" {
 				want.Status, want.Reason, want.Message = events.False, events.ReasonNotReady, c.message
+			}
+			if c.readyz.code == http.StatusUnauthorized {
+				want.Status, want.Reason = events.Unknown, reasonUnauthorized
 			}
 			if got := newProber(api, time.Second, zerolog.Nop()).probe(t.Context()); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
@@ -91,8 +101,33 @@ func (blackHole) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestProbeOfAHungServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api, err := newAPIServer(&rest.Config{Host: "http://198.51.100.1", Transport: blackHole{}})
+		api, err := newAPIServer(fixed(&rest.Config{Host: "http://198.51.100.1", WrapTransport: func(http.RoundTripper) http.RoundTripper { return blackHole{} }}))
 		must(t, err)
 		wantUnreachable(t, api, "no answer in time")
 	})
+}
+
+// The first connection leads to a server that is shutting down, and so does every second one after it.
+func TestOneServerOfSeveralThatShutsDownIsNotTheCluster(t *testing.T) {
+	type number struct{}
+	var connections atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if n := r.Context().Value(number{}).(int64); n == 1 || n%2 == 0 {
+			http.Error(w, "[-]shutdown failed: reason withheld", http.StatusInternalServerError)
+		}
+	}))
+	server.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, number{}, connections.Add(1))
+	}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	api, err := newAPIServer(fixed(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}))
+	must(t, err)
+	p := newProber(api, time.Second, zerolog.Nop())
+	for range 3 {
+		if got := p.probe(t.Context()); got.Status != events.True {
+			t.Errorf("got %+v", got)
+		}
+	}
 }

@@ -50,6 +50,17 @@ func (n ResourceName) matches(r metav1.APIResource) bool {
 	return named && !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "watch")
 }
 
+// defaultResources are followed wherever they are installed. deploy/agent-rbac.yaml and the chart grant them.
+var defaultResources = []ResourceName{
+	{"deployments", "apps"}, {"statefulsets", "apps"}, {"daemonsets", "apps"}, {"cronjobs", "batch"},
+	{"kustomizations", "kustomize.toolkit.fluxcd.io"}, {"helmreleases", "helm.toolkit.fluxcd.io"},
+	{"gitrepositories", fluxSources}, {"ocirepositories", fluxSources}, {"helmrepositories", fluxSources},
+	{"helmcharts", fluxSources}, {"buckets", fluxSources},
+	{"applications", "argoproj.io"}, {"applicationsets", "argoproj.io"},
+}
+
+const fluxSources = "source.toolkit.fluxcd.io"
+
 // resource is something that the API server serves.
 type resource struct {
 	schema.GroupVersionResource
@@ -64,6 +75,7 @@ var (
 	sliceResource = resource{schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}, "EndpointSlice"}
 	nodeResource  = resource{schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, "Node"}
 	podResource   = resource{schema.GroupVersionResource{Version: "v1", Resource: "pods"}, "Pod"}
+	jobResource   = resource{schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}, "Job"}
 )
 
 var errNotServed = errors.New("the API server has no such resource")

@@ -17,11 +17,15 @@ const pageSize = 50
 
 // source cuts objects down to items as they arrive.
 type source struct {
-	*feed
-	client dynamic.ResourceInterface
+	*informer
+	api *apiServer
 }
 
-// pagedListWatch tells the reflector to list in pages, which every version of Kubernetes and etcd can.
+func (s source) client() dynamic.ResourceInterface {
+	return s.api.clients.Load().dynamic.Resource(s.resource.GroupVersionResource)
+}
+
+// pagedListWatch keeps the reflector from streaming its list, which not every version of Kubernetes and etcd can.
 type pagedListWatch struct{ *cache.ListWatch }
 
 func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
@@ -30,25 +34,42 @@ func (s source) listWatch() cache.ListerWatcher {
 	return pagedListWatch{&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}}
 }
 
-// list returns one page. It asks for no resource version, because a sync from a stale cache would
-// delete what exists, and because older API servers send their cache in one piece.
-func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// list reads every page itself, and fails if one has expired. client-go's pager would then ask for
+// all objects in one piece, and take whatever came for the whole.
+func (s source) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := &metav1.List{}
+	for {
+		if err := s.readPage(ctx, list); err != nil {
+			s.listFailed(err, s.api.ready(ctx))
+			return nil, err
+		}
+		if list.Continue == "" {
+			return list, nil
+		}
+	}
+}
+
+// readPage asks for no resource version, because a sync from a stale cache would delete what exists,
+// and because older API servers send their cache in one piece.
+func (s source) readPage(ctx context.Context, list *metav1.List) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	page, err := s.client.List(ctx, metav1.ListOptions{FieldSelector: s.selector, Limit: pageSize, Continue: options.Continue})
+	page, err := s.client().List(ctx, metav1.ListOptions{FieldSelector: s.selector, Limit: pageSize, Continue: list.Continue})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	list := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
+	list.ResourceVersion, list.Continue = page.GetResourceVersion(), page.GetContinue()
 	for i := range page.Items {
-		list.Items = append(list.Items, runtime.RawExtension{Object: s.cut(&page.Items[i])})
+		if it := s.cut(&page.Items[i]); !it.empty() {
+			list.Items = append(list.Items, runtime.RawExtension{Object: it})
+		}
 	}
-	return list, nil
+	return nil
 }
 
 func (s source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.FieldSelector = s.selector
-	changes, err := s.client.Watch(ctx, options)
+	changes, err := s.client().Watch(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -91,9 +112,9 @@ func (s source) cut(object *unstructured.Unstructured) *item {
 	}
 	data, err := object.MarshalJSON()
 	if err == nil {
-		it.summary, err = s.convert(data)
+		it.summary, err = s.convert(data, s.ignores(object))
 	}
-	if it.unreadable = err != nil; it.unreadable {
+	if err != nil {
 		s.log.Warn().Err(err).Str("namespace", it.Namespace).Str("name", it.Name).Msg("cannot read this object")
 	}
 	return it

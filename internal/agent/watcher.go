@@ -2,153 +2,206 @@ package agent
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"time"
 
-	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/ingest/kube"
-	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
 	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
-// watcher keeps a feed running for each resource that is asked for and exists.
-type watcher struct {
-	api    *apiServer
-	mirror *mirror
-	cfg    Config
-	// ready tells whether to believe that a resource is gone: an API server that is starting does not yet list them all.
-	ready func() bool
-
-	feeds   map[schema.GroupResource]*feed
-	missing map[ResourceName]*complaint
+// target is a resource that is asked for by name.
+type target struct {
+	name ResourceName
+	need need
+	// found is zero while the API server is not known to serve it.
+	found   resource
+	lookup  access
+	trouble logOnce
 }
 
-func newWatcher(api *apiServer, m *mirror, cfg Config, ready func() bool) *watcher {
-	w := &watcher{api: api, mirror: m, cfg: cfg, ready: ready, feeds: map[schema.GroupResource]*feed{}, missing: map[ResourceName]*complaint{}}
-	for _, name := range cfg.Watch {
-		w.missing[name] = &complaint{log: cfg.Log.With().Stringer("resource", name).Logger()}
+// watcher keeps an informer running for each resource that is asked for and exists, and tells the
+// hub of those that it cannot read.
+type watcher struct {
+	*informers
+	api *apiServer
+
+	targets    []*target
+	objects    map[schema.GroupResource]*informer
+	nextLookup time.Time
+	retired    bool
+}
+
+func newWatcher(api *apiServer, m *mirror, cfg Config) *watcher {
+	w := &watcher{informers: newInformers(m, cfg), api: api, objects: map[schema.GroupResource]*informer{}}
+	add := func(names []ResourceName, n need) {
+		for _, name := range names {
+			w.targets = append(w.targets, &target{name: name, need: n, trouble: logOnce{log: cfg.Log.With().Stringer("resource", name).Logger()}})
+		}
+	}
+	add(cfg.Watch, required)
+	if !cfg.NoDefaults {
+		add(defaultResources, byDefault)
 	}
 	return w
 }
 
 func (w *watcher) run(ctx context.Context) {
-	for _, f := range w.startBuiltIn(ctx) {
-		defer f.stop()
-	}
-	settled := false
-	for {
-		for _, f := range w.feeds {
-			settled = settled && !f.notFound.Load()
+	w.start(ctx, w.slices)
+	w.start(ctx, w.nodes)
+	for ctx.Err() == nil {
+		if !time.Now().Before(w.nextLookup) {
+			w.lookUp(ctx)
+			w.follow(ctx)
 		}
-		settled = settled || w.discover(ctx)
-		if retry.Sleep(ctx, min(max(w.cfg.Interval, time.Second), 30*time.Second)) != nil {
-			break
-		}
+		w.report()
+		w.dropUnserved()
+		_ = retry.Sleep(ctx, time.Second) // the loop notices a context that has ended
 	}
-	for _, f := range w.feeds {
+	for _, f := range w.running() {
 		f.stop()
 	}
 }
 
-func (w *watcher) newFeed(r resource, scopes ...outbox.Scope) *feed {
-	f := &feed{resource: r, scopes: scopes, mirror: w.mirror, apply: w.mirror.apply, log: w.logFor(r)}
-	f.convert = func(data []byte) (summary, error) {
-		payloads, err := kube.Convert(r.objectType(), data, nil)
-		return summary{payloads: payloads}, err
+// start runs an informer, and those that it is joined with, unless they run already.
+func (w *watcher) start(ctx context.Context, f *informer) {
+	for _, other := range f.after {
+		w.start(ctx, other)
 	}
-	w.mirror.expect(f)
-	return f
-}
-
-func (w *watcher) logFor(r resource) zerolog.Logger {
-	return w.cfg.Log.With().Stringer("resource", r.GroupResource()).Logger()
-}
-
-func (w *watcher) startBuiltIn(ctx context.Context) []*feed {
-	slices := w.newFeed(sliceResource, outbox.Scope{Of: events.EntryEndpoints})
-	nodes := w.newFeed(nodeResource, outbox.Scope{Of: events.EntryNode}, outbox.Scope{Of: events.EntryObject, Kind: nodeResource.kind})
-	feeds := []*feed{slices, nodes}
-	slices.start(ctx, w.api)
-	if w.cfg.Requests {
-		join, pods := newCapacity(w.mirror), w.newFeed(podResource)
-		pods.selector, pods.convert, pods.apply, nodes.apply = activePods, readPod, join.applyPod, join.applyNode
-		pods.start(ctx, w.api)
-		feeds = append(feeds, pods)
-		select { // so that a restart does not show every node as empty for a moment
-		case <-ctx.Done():
-		case <-pods.tried:
-		}
+	if f.stop == nil {
+		f.start(ctx, w.api)
 	}
-	nodes.start(ctx, w.api)
-	return feeds
 }
 
-// discover brings the feeds in line with what the API server serves, and reports whether nothing
-// is left to wait for.
-func (w *watcher) discover(ctx context.Context) (settled bool) {
-	ready := w.ready()
-	found, all, certain := w.resolve(ctx)
-	w.mirror.together(func() { // no kind is synced before all of its feeds are expected
-		for _, r := range found {
-			if w.feeds[r.GroupResource()] == nil {
-				w.feeds[r.GroupResource()] = w.newObjectFeed(r)
-			}
-		}
+func (w *watcher) running() []*informer {
+	all := []*informer{w.slices, w.nodes, w.pods, w.jobs}
+	for _, f := range w.objects {
+		all = append(all, f)
+	}
+	return slices.DeleteFunc(all, func(f *informer) bool { return f.stop == nil })
+}
+
+// lookUp asks the API server for each target that it did not serve, or no longer does.
+func (w *watcher) lookUp(ctx context.Context) {
+	open := slices.DeleteFunc(slices.Clone(w.targets), func(t *target) bool {
+		f := w.objects[t.found.GroupResource()]
+		return t.found != resource{} && (f == nil || f.access.latest() != missing)
 	})
-	ready = ready && w.ready()
-	for name, f := range w.feeds {
-		switch r, served := found[name]; {
-		case served && f.stop == nil:
-			f.log.Info().Msg("following this resource")
-			f.start(ctx, w.api)
-		case served && f.notFound.Load() && r.kind == f.resource.kind && r.Version != f.resource.Version:
-			f.stop()
-			f.resource = r
-			f.start(ctx, w.api)
-		case f.notFound.Load() && ready && r != f.resource:
-			f.stop()
-			_ = f.Replace(nil, "") // never fails
-			delete(w.feeds, name)
-			all = false
+	if len(open) == 0 {
+		return
+	}
+	failures := w.resolve(ctx, open)
+	ready := len(failures) > 0 && w.api.ready(ctx)
+	pause := min(w.cfg.Interval, 30*time.Second)
+	for t, err := range failures {
+		t.failed(err, ready)
+		if believed, _ := t.lookup.confirmed(); ready && believed != faultOf(err) {
+			pause = min(pause, faults[faultOf(err)].hold)
 		}
 	}
-	return ready && certain && w.mirror.retire() == nil && all
+	w.nextLookup = time.Now().Add(pause)
 }
 
-// newObjectFeed reports an object even before it has conditions.
-func (w *watcher) newObjectFeed(r resource) *feed {
-	f := w.newFeed(r, outbox.Scope{Of: events.EntryObject, Kind: r.kind})
-	f.convert = func(data []byte) (summary, error) {
-		object, err := kube.Object(r.objectType(), data, nil)
-		return summary{payloads: []events.Payload{object}}, err
+func (w *watcher) resolve(ctx context.Context, targets []*target) (failures map[*target]error) {
+	failures = map[*target]error{}
+	c, unreadable := readCatalog(ctx, w.api)
+	for _, t := range targets {
+		if unreadable != nil {
+			failures[t] = unreadable
+		} else if r, err := c.find(ctx, t.name); err != nil {
+			failures[t] = err
+		} else {
+			t.found = r
+			t.lookup.succeeded()
+			t.trouble.clear()
+		}
 	}
-	return f
+	return failures
 }
 
-// resolve looks up every name. It is certain if those that it did not find surely do not exist.
-func (w *watcher) resolve(ctx context.Context) (found map[schema.GroupResource]resource, all, certain bool) {
-	c, err := readCatalog(ctx, w.api)
-	if err != nil {
-		for _, missing := range w.missing {
-			missing.raise("discovery", err, "cannot look this resource up; trying on")
-		}
-		return nil, false, false
+func (t *target) failed(err error, serverReady bool) {
+	t.lookup.failed(faultOf(err), serverReady)
+	believed, _ := t.lookup.confirmed()
+	if believed == missing {
+		t.found = resource{}
 	}
-	found, all, certain = map[schema.GroupResource]resource{}, true, true
-	for name, missing := range w.missing {
-		r, err := c.find(ctx, name)
-		if err != nil {
-			all, certain = false, certain && errors.Is(err, errNotServed)
-			missing.raise("missing", err, "cannot find this resource; it will be followed once it is installed")
-			continue
-		}
-		missing.clear()
-		if r != nodeResource && r != sliceResource {
+	if believed != noFault && t.need == required {
+		t.trouble.warn("", err, "cannot find this resource; it will be followed once it is installed")
+	}
+}
+
+// wanted returns the resources that were found. Of two versions of one, the first target's wins.
+func (w *watcher) wanted() map[schema.GroupResource]resource {
+	found := map[schema.GroupResource]resource{}
+	for _, t := range slices.Backward(w.targets) {
+		if r := t.found; r != (resource{}) && r != nodeResource && r != sliceResource {
 			found[r.GroupResource()] = r
 		}
 	}
-	return found, all, certain
+	return found
+}
+
+// follow starts an informer for each resource that was found, and moves one whose version has changed.
+func (w *watcher) follow(ctx context.Context) {
+	wanted := w.wanted()
+	w.mirror.together(func() { // no kind is synced before all of its informers are expected
+		for name, r := range wanted {
+			if w.objects[name] == nil {
+				w.objects[name] = w.forObjects(r)
+				w.objects[name].log.Info().Msg("following this resource")
+			}
+		}
+	})
+	for name, r := range wanted {
+		f := w.objects[name]
+		if f.resource != r && f.resource.kind == r.kind {
+			f.stop()
+			f.resource, f.stop = r, nil
+		}
+		w.start(ctx, f)
+	}
+}
+
+// dropUnserved ends the informers of resources that are gone, and takes their objects from the hub.
+func (w *watcher) dropUnserved() {
+	wanted := w.wanted()
+	for name, f := range w.objects {
+		if wanted[name].kind != f.resource.kind {
+			f.stop()
+			f.forget()
+			delete(w.objects, name)
+			w.nextLookup = time.Time{}
+		}
+	}
+}
+
+// report tells the hub what the agent cannot see, and then takes from it what can no longer be vouched for.
+func (w *watcher) report() {
+	c := w.coverage()
+	if check := c.check(); check != nil {
+		w.mirror.put(check)
+	}
+	for _, f := range w.running() {
+		f.forgetIfBlind()
+	}
+	if !c.pending && !w.retired {
+		w.retired = w.mirror.retire() == nil
+	}
+}
+
+func (w *watcher) coverage() *coverage {
+	c := newCoverage()
+	for f, n := range map[*informer]need{w.slices: required, w.nodes: required, w.pods: forDetail, w.jobs: forDetail} {
+		if f.stop != nil {
+			c.add(f.resource.GroupResource().String(), n, &f.access)
+		}
+	}
+	for _, t := range w.targets {
+		if f := w.objects[t.found.GroupResource()]; f != nil {
+			c.add(t.found.GroupResource().String(), t.need, &f.access)
+		} else {
+			c.add(t.name.String(), t.need, &t.lookup)
+		}
+	}
+	return c
 }

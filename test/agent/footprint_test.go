@@ -22,7 +22,11 @@ const (
 	// idleFor is a whole number of probe intervals, and outlasts two of the runtime's forced collections.
 	idleFor = 5 * time.Minute
 	// headerBytes is IPv4 and TCP with timestamps.
-	headerBytes = 52
+	headerBytes    = 52
+	footprintRules = `
+- {apiVersion: apps/v1, kind: Deployment, inProgress: "!has(status.conditions)", current: "status.conditions.exists(c, c.type == 'Available' && c.status == 'True')"}
+- {apiVersion: cert-manager.io/v1, kind: Certificate, failed: "status.conditions.all(c, c.status == 'False')", current: "status.conditions.all(c, c.status == 'True')"}
+`
 )
 
 // BenchmarkFootprint measures the figures in docs/agent.md. It takes over five minutes.
@@ -39,9 +43,9 @@ func BenchmarkFootprint(b *testing.B) {
 	k.Apply(hundredServices())
 	link := startMeter(b, h.address)
 	agent := harness.Start(b, exec.Command(binary, "--cluster", cluster, "--nats", "tls://"+link.address, "--creds", h.creds,
-		"--kubeconfig", kubeconfig, "--data", b.TempDir(), "--watch", "deployments", "--requests"))
+		"--kubeconfig", kubeconfig, "--data", b.TempDir(), "--requests", "--health-rules", writeFile(b, footprintRules)))
 	awaitState(b, h.client, true, "service s99 ready=3")
-	awaitState(b, h.client, true, "Deployment s99 Unknown/NoConditions@")
+	awaitObject(b, h.client, true, "s99")
 	time.Sleep(15 * time.Second) // into the middle of an interval
 	first := link.bytes.Swap(0)
 	link.segments.Store(0)

@@ -5,6 +5,7 @@ package agent_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -52,18 +53,18 @@ func TestRealAgent(t *testing.T) {
 	k, kubeconfig := startSite(t)
 	s := &scene{T: t, kube: k, hub: h.Client(), link: harness.StartProxy(t, h.Config.Listen)}
 	s.args = []string{"--nats", "nats://" + s.link.Address(), "--kubeconfig", kubeconfig, "--data", t.TempDir(),
-		"--interval", "500ms", "--requests", "--watch", "Deployment,statefulsets.apps", "--watch", kustomizations}
+		"--interval", "500ms", "--requests", "--watch", "Deployment,ingresses", "--watch", kustomizations}
 	quick := new(events.Duration(time.Second))
 	harness.Publish(t, s.hub, events.Entry{Payload: &events.Policy{Name: "quick", SuccessThreshold: quick, FailureThreshold: quick}})
 
 	s.stateArrives()
 	s.aHeartbeatSendsNothing()
 	s.aCRDComesAndGoes()
-	s.aForbiddenResourceIsNeverSynced()
+	s.aForbiddenResourceIsLoggedOnce()
 	s.aStalledEtcdIsNamed()
 	s.whatWentWhileTheAgentWasDownDisappears()
 	s.anOutageBehindACutLinkIsBackfilled()
-	s.aWrongTokenIsNamed()
+	s.aWrongTokenIsNamedUntilItsFileIsReplaced()
 }
 
 func (s *scene) stateArrives() {
@@ -74,9 +75,10 @@ func (s *scene) stateArrives() {
 	if health := harness.AwaitCondition(s, s.hub, cluster, events.ConditionReady, events.True); !strings.HasPrefix(health.Version, "v1.") {
 		s.Errorf("version %q", health.Version)
 	}
-	for _, line := range []string{"service web ready=2", "service db ready=1", "Node n1 True/KubeletReady@", "capacity nodes=1 cpu=250m/4", "Deployment pos Unknown/NoConditions@"} {
+	for _, line := range []string{"service web ready=2", "service db ready=1", "Node n1 True/KubeletReady@", "capacity nodes=1 cpu=250m/4"} {
 		awaitState(s, s.hub, true, line)
 	}
+	awaitObject(s, s.hub, true, "pos")
 	s.kube.Apply(slice("web", 3) + pod("b", "1"))
 	awaitState(s, s.hub, true, "service web ready=3")
 	awaitState(s, s.hub, true, "capacity nodes=1 cpu=1250m/4")
@@ -106,7 +108,7 @@ func (s *scene) aHeartbeatSendsNothing() {
 	before := s.count(aboutN1)
 	heartbeat(s.kube, "n1", "2026-01-01T00:00:10Z")
 	s.kube.Apply(node("n2")) // follows the heartbeat through the same watch
-	awaitState(s, s.hub, true, "Node n2 Unknown/NoConditions@")
+	awaitObject(s, s.hub, true, "n2")
 	if after := s.count(aboutN1); after != before {
 		s.Errorf("a heartbeat sent %d entries", after-before)
 	}
@@ -125,13 +127,10 @@ func (s *scene) aCRDComesAndGoes() {
 	s.installCRD()
 }
 
-func (s *scene) aForbiddenResourceIsNeverSynced() {
-	syncs := s.count(func(p events.Payload) bool {
-		sync, ok := p.(*events.Sync)
-		return ok && sync.Kind == "StatefulSet"
-	})
-	if log := s.agent.Stderr.String(); syncs > 0 || strings.Count(log, "may not follow") != 1 {
-		s.Errorf("%d syncs of a forbidden kind, and the log:\n%s", syncs, log)
+func (s *scene) aForbiddenResourceIsLoggedOnce() {
+	s.awaitWatching(events.False, "Forbidden", "ingresses")
+	if log := s.agent.Stderr.String(); strings.Count(log, "may not follow") != 1 {
+		s.Errorf("the log:\n%s", log)
 	}
 }
 
@@ -199,11 +198,22 @@ func (s *scene) anOutageBehindACutLinkIsBackfilled() {
 	awaitState(s, s.hub, true, failedApps)
 }
 
-func (s *scene) aWrongTokenIsNamed() {
+func (s *scene) aWrongTokenIsNamedUntilItsFileIsReplaced() {
 	if code := s.agent.Stop(); code != 0 {
 		s.Errorf("exit %d on SIGTERM", code)
 	}
-	s.agent = startAgent(s, append(s.args, "--kubeconfig", s.kube.KubeconfigWith("wrong"))...)
-	s.awaitNotReady(events.ReasonNotReady, "refused the agent's credentials")
+	blamed := func(p events.Payload) bool {
+		probe, ok := p.(*events.Probe)
+		return ok && probe.Status != events.True
+	}
+	before, kubeconfig := s.count(blamed), s.kube.KubeconfigWith("expired")
+	s.agent = startAgent(s, append(s.args, "--kubeconfig", kubeconfig)...)
+	s.awaitWatching(events.Unknown, "AgentUnauthorized", "credentials are refused")
+	awaitState(s, s.hub, false, "service web ready=1")
+	harness.Must(s, os.Rename(s.kube.ServiceAccountKubeconfig("fleetstream", "fleetstream-agent"), kubeconfig))
 	awaitState(s, s.hub, true, "service web ready=1")
+	s.awaitWatching(events.False, "Forbidden", "ingresses")
+	if after := s.count(blamed); after != before {
+		s.Errorf("%d probes blamed a live API server", after-before)
+	}
 }

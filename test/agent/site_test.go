@@ -80,3 +80,15 @@ func awaitState(t testing.TB, c *client.Client, present bool, line string) {
 		return err
 	})
 }
+
+// awaitObject waits until the hub has an object of that name, or until it has none.
+func awaitObject(t testing.TB, c *client.Client, present bool, name string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		batch, err := c.State(t.Context(), cluster, events.TypeObject)
+		if err == nil && present != slices.ContainsFunc(batch.Events, func(e events.Event) bool { return e.(*events.ObjectEvent).Name == name }) {
+			err = fmt.Errorf("want %s present=%t", name, present)
+		}
+		return err
+	})
+}

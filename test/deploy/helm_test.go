@@ -4,6 +4,7 @@ package deploy_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -61,7 +62,7 @@ func TestRealChartsPassLintAndAServerSideDryRun(t *testing.T) {
 		{hubChart, ""},
 		{hubChart, "auth.enabled=false,tls.enabled=false,clusterMetrics=false,service.nats.type=LoadBalancer,persistence.storageClass=fast"},
 		{hubChart, external + ",tls.existingSecret=tls,sql.existingSecret=pg,nats.existingSecret=nats,nats.caKey=ca.crt,extraEnv[0].name=A,extraEnv[0].value=b"},
-		{agentChart, site + ",caKey=ca.crt,watch={deployments.apps},requests=true,persistence.storageClass=fast"},
+		{agentChart, site + ",caKey=ca.crt,watch={deployments.apps},healthRules[0].kind=Till,requests=true,persistence.storageClass=fast"},
 		{agentChart, "nats=nats://hub:4222,cluster=shop-12,shard=eu,persistence.enabled=false"},
 	} {
 		run(t, "", "helm", "lint", "--strict", path("helm/"+c.chart), "--set="+c.values)
@@ -107,25 +108,39 @@ func grants(t *testing.T, manifests string) map[string][]string {
 
 func TestRealTheAgentChartGrantsTheManifestsRightsAsItNeedsThem(t *testing.T) {
 	want := grants(t, read(t, "agent-rbac.yaml"))
-	var optional []string
-	for name := range want {
-		if strings.Contains(name, ".") && name != "endpointslices.discovery.k8s.io" {
-			optional = append(optional, name)
-		}
-	}
 	check := func(values string) {
 		t.Helper()
 		if diff := cmp.Diff(want, grants(t, render(t, agentChart, site+values))); diff != "" {
 			t.Errorf("with %q (-want +got):\n%s", values, diff)
 		}
 	}
-	check(",requests=true,watch={" + strings.Join(optional, ",") + "}")
-	for _, name := range append(optional, "pods") {
-		delete(want, name)
-	}
+	maps.DeleteFunc(want, func(name string, _ []string) bool { return strings.HasSuffix(name, ".tailscale.com") })
 	check("")
+	maps.DeleteFunc(want, func(name string, _ []string) bool {
+		return strings.Contains(name, ".") && name != "endpointslices.discovery.k8s.io"
+	})
+	check(",noDefaults=true,requests=true")
+	delete(want, "pods")
+	check(",noDefaults=true")
 	want["jobs.batch"], want["persistentvolumeclaims"] = want["nodes"], want["nodes"]
-	check(",watch={Jobs.v1.batch,persistentvolumeclaims.core}")
+	check(",noDefaults=true,watch={Jobs.v1.batch,persistentvolumeclaims.core}")
+}
+
+func TestRealTheAgentChartPassesOnAValuesFileAsItWasWritten(t *testing.T) {
+	const rules = `[{apiVersion: example.com/v1, kind: Till, current: "status.float > 0 && status.state == 'open'"}]`
+	values := "{nats: 'nats://hub:4222', cluster: 1234567, shard: 20260101, outboxSize: 67108864, image: {tag: 20260102}, excludeNamespaces: [7654321, ci-*], healthRules: " + rules + "}"
+	manifests := run(t, values, "helm", "template", agentChart, path("helm/"+agentChart), "--values=-")
+	c := objects[appsv1.Deployment](t, manifests, "Deployment")[0].Spec.Template.Spec.Containers[0]
+	for _, want := range []string{"--cluster=1234567", "--shard=20260101", "--outbox-size=67108864", "--exclude-namespace=7654321", "--exclude-namespace=ci-*",
+		"--health-rules=" + c.VolumeMounts[1].MountPath + "/rules.yaml", "fleetstream-agent:20260102"} {
+		if !slices.Contains(c.Args, want) && c.Image != want {
+			t.Errorf("no %s in %s %q", want, c.Image, c.Args)
+		}
+	}
+	file := objects[corev1.ConfigMap](t, manifests, "ConfigMap")[0].Data["rules.yaml"]
+	if diff := cmp.Diff(decode[[]map[string]string](t, rules), decode[[]map[string]string](t, file)); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestRealAHubThatIsNotReadyStillTakesAgents(t *testing.T) {
@@ -167,7 +182,7 @@ func TestRealTheChartsAgentReportsToTheChartsHub(t *testing.T) {
 
 	kube := harness.StartKube(t)
 	kube.Kubectl("create", "namespace", "fleetstream")
-	manifests := render(t, agentChart, "nats=nats://"+nats+",existingSecret=site,shard=eu,watch={deployments.apps},requests=true,extraArgs={--kubeconfig=KUBECONFIG}")
+	manifests := render(t, agentChart, "nats=nats://"+nats+",existingSecret=site,shard=eu,requests=true,extraArgs={--kubeconfig=KUBECONFIG}")
 	kube.Apply(manifests)
 	agent := objects[appsv1.Deployment](t, manifests, "Deployment")[0].Spec.Template.Spec
 	startPod(t, "fleetstream-agent", agent,

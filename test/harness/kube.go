@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// Kube is a real etcd and kube-apiserver on loopback, with RBAC and no controllers. It stops with
+// Kube is a real etcd and kube-apiserver on loopback, with RBAC and at first no controllers. It stops with
 // the test, and needs etcd, kube-apiserver and kubectl on PATH.
 type Kube struct {
 	// URL is the API server's, and Kubeconfig the path of an administrator's file for it.
@@ -64,6 +64,15 @@ func (k *Kube) StartAPIServer() {
 		_, err := k.kubectl("", "get", "--raw=/readyz")
 		return err
 	})
+}
+
+// StartControllers runs kube-controller-manager with the controllers of workloads, services and
+// tokens. There is no scheduler and no kubelet.
+func (k *Kube) StartControllers() {
+	k.t.Helper()
+	Start(k.t, exec.Command("kube-controller-manager", "--kubeconfig="+k.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--service-account-private-key-file="+k.path("sa.key"), "--root-ca-file="+k.path("certs/apiserver.crt"),
+		"--controllers=deployment,replicaset,statefulset,daemonset,cronjob,job,endpointslice,serviceaccount-token"))
 }
 
 // StopAPIServer kills the API server, and leaves etcd running.

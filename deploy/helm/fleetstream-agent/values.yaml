@@ -17,9 +17,17 @@ cluster: ""
 # The shard, if it is not main and no credentials name it.
 shard: ""
 
-# Resources whose conditions to report, each as PLURAL.GROUP, such as deployments.apps; the core
-# group is "core". The agent is allowed to list and watch these, nodes and EndpointSlices.
+# By default the agent may list and watch nodes, EndpointSlices, workloads with their pods and Jobs,
+# and Flux's and Argo CD's kinds. noDefaults leaves it nodes, EndpointSlices and what watch names.
+noDefaults: false
+# More resources to report, each as PLURAL.GROUP, such as certificates.cert-manager.io; the core
+# group is "core". A workload's failing pods are named only if it may list pods.
 watch: []
+# Namespaces, or patterns such as ci-*, whose objects and services are left out.
+excludeNamespaces: []
+# Your own rules, in the shape of Flux's healthCheckExprs. Their kinds must be watched too.
+#   - {apiVersion: example.com/v1, kind: Till, current: status.open}
+healthRules: []
 # Report what the pods of each node request. It allows the agent to list and watch pods.
 requests: false
 interval: 10s

@@ -43,7 +43,7 @@ type run struct {
 
 // size is about that of the run's record, and above that of its entry.
 func (r *run) size() int {
-	return 200 + len(r.Result.Reason) + len(r.Result.Message) + len(r.Result.Version)
+	return 200 + len(r.Result.Reason) + len(r.Result.Message) + len(r.Result.Version) + len(r.Result.Agent)
 }
 
 // probeLane holds the runs that wait, oldest first. Those that have a sequence come first.
@@ -76,7 +76,7 @@ func (o *Outbox) addProbe(p events.Probe) {
 	r := &run{End: o.cfg.clock(), Span: time.Duration(p.SpanMs) * time.Millisecond, place: l.place, dirty: true}
 	age := time.Duration(p.AgeMs) * time.Millisecond
 	r.End.Uptime, r.End.Wall = r.End.Uptime-age, r.End.Wall.Add(-age)
-	r.Result = events.Probe{Status: p.Status, Reason: p.Reason, Message: p.Message, Version: p.Version}
+	r.Result = events.Probe{Status: p.Status, Reason: p.Reason, Message: p.Message, Version: p.Version, Agent: p.Agent}
 	gap := r.End.Uptime - l.last.End.Uptime
 	r.continues = r.Result == l.last.Result && r.Span == 0 && gap >= 0 && gap <= o.cfg.Interval+slowProbe
 	l.last, l.runs = *r, append(l.runs, r)

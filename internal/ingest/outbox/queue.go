@@ -87,11 +87,22 @@ func (o *Outbox) addState(payloads []events.AgentPayload) (n int, full error) {
 // stateRoom leaves the rest of MaxBytes to probes and to what is set aside.
 func (o *Outbox) stateRoom() int64 { return o.cfg.MaxBytes / 4 * 3 }
 
-func (o *Outbox) enqueue(tx *bbolt.Tx, p events.AgentPayload) error {
+// Check returns why Add would set a payload aside, or nil.
+func (o *Outbox) Check(p events.AgentPayload) error {
+	_, err := o.encodeState(p)
+	return err
+}
+
+func (o *Outbox) encodeState(p events.AgentPayload) ([]byte, error) {
 	record, err := encodeRecord(p)
 	if err == nil && cost(record) > o.stateRoom() {
 		err = errors.New("it is larger than the whole outbox")
 	}
+	return record, err
+}
+
+func (o *Outbox) enqueue(tx *bbolt.Tx, p events.AgentPayload) error {
+	record, err := o.encodeState(p)
 	if err != nil {
 		o.setAside(p, err)
 		o.miss(p)

@@ -13,3 +13,8 @@ labels:
   {{- include "agent.selector" . | nindent 2 }}
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{/* A value as it was written. Helm reads 1234567 in a values file as a float, and would print 1.234567e+06. */}}
+{{- define "agent.text" -}}
+{{ if kindIs "float64" . }}{{ toJson . }}{{ else }}{{ . }}{{ end }}
+{{- end }}

@@ -2,7 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "agent.metadata" . | nindent 2 }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
 spec:
   replicas: 1
   # One process uses an outbox at a time.
@@ -14,6 +14,11 @@ spec:
     metadata:
       labels:
         {{- include "agent.selector" . | nindent 8 }}
+      {{- with .Values.healthRules }}
+      annotations:
+        # The agent reads its rules once, so new ones need a new pod.
+        checksum/health-rules: {{ toJson . | sha256sum | quote }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "agent.name" . }}
       enableServiceLinks: false
@@ -26,14 +31,14 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: agent
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"
+          image: "{{ .Values.image.repository }}:{{ include "agent.text" .Values.image.tag }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - {{ printf "--nats=%s" (required "nats: set the hub's URL, such as tls://hub.example.com:4222" .Values.nats) | quote }}
             - --data=/data
             - --http=:8481
             - --interval={{ .Values.interval }}
-            - --outbox-size={{ .Values.outboxSize }}
+            - --outbox-size={{ include "agent.text" .Values.outboxSize }}
             {{- if .Values.existingSecret }}
             - --creds=/etc/fleetstream/{{ .Values.credsKey }}
             {{- with .Values.caKey }}
@@ -43,19 +48,28 @@ spec:
               {{- fail "existingSecret: name the Secret with this site's credentials, or set cluster for a hub that asks for none" }}
             {{- end }}
             {{- with .Values.cluster }}
-            - --cluster={{ . }}
+            - --cluster={{ include "agent.text" . }}
             {{- end }}
             {{- with .Values.shard }}
-            - --shard={{ . }}
+            - --shard={{ include "agent.text" . }}
             {{- end }}
             {{- range .Values.watch }}
             - --watch={{ trim . }}
+            {{- end }}
+            {{- if .Values.noDefaults }}
+            - --no-defaults
+            {{- end }}
+            {{- range .Values.excludeNamespaces }}
+            - --exclude-namespace={{ include "agent.text" . }}
+            {{- end }}
+            {{- if .Values.healthRules }}
+            - --health-rules=/etc/fleetstream-rules/rules.yaml
             {{- end }}
             {{- if .Values.requests }}
             - --requests
             {{- end }}
             {{- range .Values.extraArgs }}
-            - {{ . | quote }}
+            - {{ include "agent.text" . | quote }}
             {{- end }}
           env: {{ toJson .Values.extraEnv }}
           ports:
@@ -78,6 +92,9 @@ spec:
             {{- if .Values.existingSecret }}
             - {name: credentials, mountPath: /etc/fleetstream, readOnly: true}
             {{- end }}
+            {{- if .Values.healthRules }}
+            - {name: rules, mountPath: /etc/fleetstream-rules, readOnly: true}
+            {{- end }}
       volumes:
         - name: data
           {{- if .Values.persistence.enabled }}
@@ -87,7 +104,11 @@ spec:
           {{- end }}
         {{- with .Values.existingSecret }}
         - name: credentials
-          secret: {secretName: {{ . | quote }}, defaultMode: 0440}
+          secret: {secretName: {{ include "agent.text" . | quote }}, defaultMode: 0440}
+        {{- end }}
+        {{- if .Values.healthRules }}
+        - name: rules
+          configMap: {name: {{ include "agent.name" . }}}
         {{- end }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       priorityClassName: {{ .Values.priorityClassName | quote }}

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "agent.metadata" . | nindent 2 }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -12,11 +12,31 @@ rules:
   - nonResourceURLs: [/readyz, /healthz, /version, /api, /api/*, /apis, /apis/*]
     verbs: [get]
   - apiGroups: [""]
-    resources: [nodes{{ if .Values.requests }}, pods{{ end }}]
+    resources: [nodes{{ if or .Values.requests (not .Values.noDefaults) }}, pods{{ end }}]
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  {{- if not .Values.noDefaults }}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list, watch]
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [list, watch]
+  - apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [list, watch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, ocirepositories, helmrepositories, helmcharts, buckets]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [applications, applicationsets]
+    verbs: [list, watch]
+  {{- end }}
   {{- range .Values.watch }}
   {{- $name := splitn "." 2 (lower (trim .)) }}
   {{- $group := regexReplaceAll `^v\d+((alpha|beta)\d+)?(\.|$)` (default "" $name._1) "" }}
@@ -41,4 +61,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: {{ include "agent.name" . }}
-    namespace: {{ .Release.Namespace }}
+    namespace: {{ .Release.Namespace | quote }}

@@ -7,14 +7,14 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// complaint logs each cause of a lasting trouble once, however often it is met.
-type complaint struct {
+// logOnce logs each cause of a lasting trouble once, however often it is met.
+type logOnce struct {
 	log    zerolog.Logger
 	mu     sync.Mutex
 	causes []string
 }
 
-func (c *complaint) raise(cause string, err error, message string) {
+func (c *logOnce) warn(cause string, err error, message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !slices.Contains(c.causes, cause) {
@@ -24,7 +24,7 @@ func (c *complaint) raise(cause string, err error, message string) {
 }
 
 // clear ends the trouble, and reports whether there was any.
-func (c *complaint) clear() bool {
+func (c *logOnce) clear() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	had := len(c.causes) > 0

@@ -1,0 +1,153 @@
+//go:build real
+
+package agent_test
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+func podTemplate(name, image, restart string) string {
+	return fmt.Sprintf(`template: {metadata: {labels: {app: %s}}, spec: {restartPolicy: %s, containers: [{name: app, image: %q}]}}`, name, restart, image)
+}
+
+func workload(kind, name, image, more string) string {
+	return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: default}, spec: {selector: {matchLabels: {app: %[2]s}}, %s, %s}}\n",
+		kind, name, podTemplate(name, image, "Always"), more)
+}
+
+func till(image string) string {
+	return workload("Deployment", "till", image, "replicas: 2, strategy: {type: Recreate}")
+}
+func stock(image string) string   { return workload("StatefulSet", "stock", image, "replicas: 1") }
+func shipper(image string) string { return workload("DaemonSet", "shipper", image, "") }
+
+// shop is a control plane with its controllers, watched by an agent with no flags and the shipped role.
+type shop struct {
+	*scene
+	cli harness.CLI
+	// due is when the CronJob's last run was due.
+	due time.Time
+}
+
+func TestRealWorkloadsThroughRolloutFailureAndRecovery(t *testing.T) {
+	h := harness.StartHub(t)
+	k, kubeconfig := startSite(t)
+	k.StartControllers()
+	playKubelet(t, k)
+	s := &shop{scene: &scene{T: t, kube: k, hub: h.Client()}, cli: h.CLI(), due: time.Now().Add(-30 * time.Minute)}
+	atOnce := events.KindPolicy{Grace: new(events.Duration(0))}
+	harness.Publish(t, s.hub, events.Entry{Payload: &events.Policy{Name: "quick",
+		Kinds: map[string]events.KindPolicy{"Deployment": atOnce, "StatefulSet": atOnce, "DaemonSet": atOnce, "CronJob": atOnce, "Endpoints": atOnce}}})
+	k.Apply(node("n1") + till("works:1") + stock("works:1") + shipper("works:1"))
+	heartbeat(k, "n1", "2026-01-01T00:00:00Z")
+	k.Kubectl("taint", "node", "n1", "node.kubernetes.io/not-ready-")
+	s.agent = startAgent(t, "--nats", h.NATSURL(), "--kubeconfig", kubeconfig, "--data", t.TempDir())
+	s.awaitHealthy("Deployment", "StatefulSet", "DaemonSet")
+
+	s.aRolloutIsNotYetTrue()
+	s.failingPodsAreNamed()
+	s.aCrashLoopSendsNoEntries()
+	s.recover("works:3")
+	s.aCronJobAnswersForItsRuns()
+	if check := harness.AwaitCondition(t, s.hub, cluster, events.ConditionHealthy, events.True).Condition("Watching"); check.Reason != "" {
+		t.Errorf("the shipped role leaves something unseen: %+v", check)
+	}
+}
+
+func (s *shop) awaitHealthy(kinds ...string) {
+	s.Helper()
+	for _, kind := range kinds {
+		harness.AwaitCondition(s, s.hub, cluster, kind+"Ready", events.True)
+	}
+	harness.AwaitCondition(s, s.hub, cluster, events.ConditionHealthy, events.True)
+}
+
+// awaitExplained waits until the cluster is not healthy, and explain has a line that matches.
+func (s *shop) awaitExplained(pattern string) {
+	s.Helper()
+	harness.Eventually(s, func() error {
+		out := s.cli.Run("explain", cluster).Stdout
+		if !regexp.MustCompile(pattern).MatchString(out) {
+			return fmt.Errorf("no %s in:\n%s", pattern, out)
+		}
+		state, err := s.hub.State(s.Context(), cluster, events.TypeHealth)
+		if err == nil && state.Events[0].(*events.HealthEvent).Condition(events.ConditionHealthy).Status == events.True {
+			err = fmt.Errorf("healthy despite:\n%s", out)
+		}
+		return err
+	})
+}
+
+// recover deletes the StatefulSet's pod, as its user must: the controller never replaces one that is not ready.
+func (s *shop) recover(image string) {
+	s.Helper()
+	s.kube.Apply(till(image) + stock(image) + shipper(image))
+	s.kube.Kubectl("delete", "pod", "stock-0", "--ignore-not-found", "--wait=false")
+	s.awaitHealthy("Deployment", "StatefulSet", "DaemonSet")
+}
+
+func (s *shop) aRolloutIsNotYetTrue() {
+	s.kube.Apply(till("slow") + stock("slow") + shipper("slow"))
+	for _, pattern := range []string{"till.*0 of 2", "stock.*0 of 1", "shipper.*0 of 1"} {
+		s.awaitExplained(pattern)
+	}
+	s.recover("works:2")
+}
+
+func (s *shop) failingPodsAreNamed() {
+	s.kube.Apply(till("absent") + stock("leaks") + shipper("huge"))
+	s.awaitExplained(`0 of 2 pods ready.*till-\w+-\w+: ImagePullBackOff`)
+	s.awaitExplained(`stock-0: OOMKilled`)
+	s.awaitExplained(`shipper-\w+: Unschedulable.*Insufficient memory`)
+	s.kube.Apply(till("crashes"))
+	s.awaitExplained(`0 of 2 pods ready.*till-\w+-\w+: CrashLoopBackOff`)
+}
+
+func (s *shop) aCrashLoopSendsNoEntries() {
+	restarts := func() (n int) {
+		_, _ = fmt.Sscan(s.kube.Kubectl("get", "pods", "--selector=app=till", "--output=jsonpath={.items[0].status.containerStatuses[0].restartCount}"), &n)
+		return n
+	}
+	entriesAfterRestarts := func() int {
+		from := restarts()
+		harness.Eventually(s, func() error {
+			if n := restarts() - from; n < 3 {
+				return fmt.Errorf("%d restarts", n)
+			}
+			return nil
+		})
+		return s.count(func(p events.Payload) bool { return p.EntryType() == events.EntryObject })
+	}
+	if before, after := entriesAfterRestarts(), entriesAfterRestarts(); after != before {
+		s.Errorf("three restarts sent %d entries", after-before)
+	}
+}
+
+// runCronJob moves the schedule to a minute that has just passed, so that the controller starts a run at once.
+func (s *shop) runCronJob(image string) {
+	s.due = s.due.Add(time.Minute)
+	s.kube.Apply(fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly, namespace: default},
+		spec: {schedule: "%d * * * *", timeZone: UTC, concurrencyPolicy: Replace, jobTemplate: {spec: {backoffLimit: 0, %s}}}}`, s.due.UTC().Minute(), podTemplate("nightly", image, "Never")))
+}
+
+func (s *shop) aCronJobAnswersForItsRuns() {
+	s.runCronJob("finishes")
+	s.kube.Kubectl("patch", "cronjob", "nightly", "--subresource=status", "--patch",
+		fmt.Sprintf(`{"status": {"lastScheduleTime": %q}}`, s.due.Add(-5*time.Minute).UTC().Format(time.RFC3339)))
+	s.kube.Kubectl("wait", "cronjob/nightly", "--for=jsonpath={.status.lastSuccessfulTime}", "--timeout=90s")
+	s.awaitHealthy("CronJob")
+	s.runCronJob("dies")
+	s.awaitExplained(`nightly-\d+ failed.*OOMKilled`)
+	s.runCronJob("works") // under way
+	s.awaitHealthy("CronJob")
+	s.runCronJob("absent")
+	s.awaitExplained(`nightly-\d+ is stuck.*ImagePullBackOff`)
+	s.runCronJob("finishes")
+	s.awaitHealthy("CronJob")
+}
