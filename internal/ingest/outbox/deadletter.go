@@ -10,10 +10,10 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 )
 
-// asideFile lists what will never be sent. It is plain text so that it can be read while the outbox is open.
-const asideFile = "set-aside.jsonl"
+// deadLetterFile lists what will never be sent. It is plain text so that it can be read while the outbox is open.
+const deadLetterFile = "set-aside.jsonl"
 
-type asideLine struct {
+type deadLetter struct {
 	Version int              `json:"version"`
 	Time    time.Time        `json:"time"`
 	Error   string           `json:"error"`
@@ -22,9 +22,9 @@ type asideLine struct {
 	Payload json.RawMessage  `json:"payload,omitempty"`
 }
 
-func (o *Outbox) setAside(p events.AgentPayload, why error) {
-	key, path := KeyOf(p), filepath.Join(o.cfg.Dir, asideFile)
-	line := asideLine{Version: formatVersion, Time: o.cfg.clock().Wall, Error: why.Error(), Type: p.EntryType(), Name: key.Name}
+func (o *Outbox) addDeadLetter(p events.AgentPayload, why error) {
+	key, path := KeyOf(p), filepath.Join(o.cfg.Dir, deadLetterFile)
+	line := deadLetter{Version: formatVersion, Time: o.cfg.clock().Wall, Error: why.Error(), Type: p.EntryType(), Name: key.Name}
 	limit := min(o.cfg.MaxBytes/16, 1<<20)
 	if payload, err := json.Marshal(p); err == nil && int64(len(payload)) < limit/2 {
 		line.Payload = payload
@@ -37,7 +37,7 @@ func (o *Outbox) setAside(p events.AgentPayload, why error) {
 }
 
 // appendLine keeps two files of at most limit bytes: the present one, and the one before it.
-func appendLine(path string, line asideLine, limit int64) error {
+func appendLine(path string, line deadLetter, limit int64) error {
 	text, err := json.Marshal(line)
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (o *Outbox) launch(budget int) error {
 				delete(o.queue.waiting, key)
 			}
 			*f.payload.Sender() = events.Origin{Source: o.source, SourceSeq: seq}
-			if err := tx.Bucket(flightBucket).Put(number(f.place), number(seq)); err != nil {
+			if err := tx.Bucket(flightBucket).Put(number(f.place), append(number(seq), o.source...)); err != nil {
 				return err
 			}
 			seq++

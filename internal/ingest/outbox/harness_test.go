@@ -188,8 +188,8 @@ func (s *site) want(lines ...string) {
 	}
 }
 
-func (s *site) aside() string {
-	text, _ := os.ReadFile(filepath.Join(s.cfg.Dir, asideFile))
+func (s *site) deadLetters() string {
+	text, _ := os.ReadFile(filepath.Join(s.cfg.Dir, deadLetterFile))
 	return string(text)
 }
 

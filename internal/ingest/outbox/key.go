@@ -1,6 +1,10 @@
 package outbox
 
-import "github.com/fleetstream/fleetstream/events"
+import (
+	"fmt"
+
+	"github.com/fleetstream/fleetstream/events"
+)
 
 // Scope is what one sync covers. Kind is set for objects only, where "" stands for every kind.
 type Scope struct {
@@ -31,9 +35,12 @@ type Key struct {
 	phase string // set for the two ends of a sync
 }
 
-// KeyOf returns the key of a payload. A probe has the zero Key.
+// KeyOf returns the key of an agent's payload. It panics at a type that it was not taught, since entries
+// that shared a key by default would replace each other.
 func KeyOf(p events.Payload) Key {
 	switch p := p.(type) {
+	case *events.Probe:
+		return Key{Scope: Scope{Of: events.EntryProbe}}
 	case *events.Object:
 		return Key{Scope: Scope{events.EntryObject, p.Kind}, Group: p.Group, Namespace: p.Namespace, Name: p.Name}
 	case *events.Slice:
@@ -47,8 +54,9 @@ func KeyOf(p events.Payload) Key {
 			return Scope{Of: p.Of}.marker(p.Phase)
 		}
 		return Scope{p.Of, p.Kind}.marker(p.Phase)
+	default:
+		panic(fmt.Sprintf("outbox: no key for a payload of type %T", p))
 	}
-	return Key{}
 }
 
 // Deletion returns the payload that deletes the object, slice, node or check that k names.

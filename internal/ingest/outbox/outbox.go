@@ -4,6 +4,9 @@
 // returns, and a later write of a thing replaces an earlier one that still waits. Probes go ahead
 // of state, and equal ones fold into a span. An entry gets its sequence when it is first sent, so
 // sequences rise in the order of sending whatever was replaced or overtaken on the way.
+//
+// Each run sends under a new source, so two copies of one folder never pass for each other. An entry
+// that an earlier run may have delivered is sent again under that run's source, and counts once.
 package outbox
 
 import (
@@ -17,7 +20,6 @@ import (
 
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
-	bbolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -55,40 +57,46 @@ type Outbox struct {
 	db   *bbolt.DB
 	wake chan struct{}
 
-	mu      sync.Mutex
-	source  string
-	seq     uint64 // the last sequence given out
-	ceiling uint64 // no sequence above this was ever given out, says the disk
-	queue   queue
-	syncs   map[Scope]*openSync
-	probes  probeLane
+	mu          sync.Mutex
+	source      string // of this run
+	firstSource string // of entries that are stored with a sequence and no source
+	seq         uint64 // the last sequence given out
+	ceiling     uint64 // no sequence above this was ever given out, says the disk
+	queue       queue
+	syncs       map[Scope]*openSync
+	probes      probeLane
 }
 
-// Open opens the outbox in a folder, and creates both if need be.
+// Open opens the outbox in a folder, and creates both if need be. A damaged one is replaced.
 func Open(cfg Config) (*Outbox, error) {
 	cfg.MaxBytes, cfg.Interval = cmp.Or(cfg.MaxBytes, DefaultMaxBytes), cmp.Or(cfg.Interval, DefaultInterval)
 	if cfg.clock == nil {
 		cfg.clock = now
 	}
-	o := &Outbox{cfg: cfg, wake: make(chan struct{}, 1), syncs: map[Scope]*openSync{}}
+	o := &Outbox{cfg: cfg, source: newSource(), wake: make(chan struct{}, 1), syncs: map[Scope]*openSync{}}
 	if err := o.open(); err != nil {
 		return nil, fmt.Errorf("open the outbox in %s: %w", cfg.Dir, err)
 	}
 	return o, nil
 }
 
-func (o *Outbox) open() (err error) {
+func (o *Outbox) open() error {
 	if o.cfg.MaxBytes < MinBytes || o.cfg.Interval < 0 {
 		return errors.New("its size must be at least 64 KiB, and its interval above 0s")
 	}
 	if err := os.MkdirAll(o.cfg.Dir, 0o700); err != nil {
 		return err
 	}
-	o.db, err = bbolt.Open(filepath.Join(o.cfg.Dir, "outbox.db"), 0o600, &bbolt.Options{Timeout: time.Second})
-	if errors.Is(err, bbolterrors.ErrTimeout) {
-		return ErrLocked
+	path := filepath.Join(o.cfg.Dir, "outbox.db")
+	err := o.openAt(path)
+	if errors.Is(err, errDamaged) {
+		return o.replaceDamaged(path, err)
 	}
-	if err != nil {
+	return err
+}
+
+func (o *Outbox) openAt(path string) (err error) {
+	if o.db, err = openFile(path); err != nil {
 		return err
 	}
 	o.db.AllocSize = 32 << 10

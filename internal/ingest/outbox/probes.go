@@ -32,7 +32,8 @@ type run struct {
 	Result events.Probe  `json:"result"`
 	End    instant       `json:"end"`
 	Span   time.Duration `json:"span"`
-	Seq    uint64        `json:"seq,omitempty"` // 0 until it is sent in this form
+	Seq    uint64        `json:"seq,omitempty"`    // 0 until it is sent in this form
+	Source string        `json:"source,omitempty"` // of the run of the outbox that gave it Seq
 
 	place     uint64
 	continues bool // it has the result of the probe before it, with no break between
@@ -68,7 +69,7 @@ func (l *probeLane) load(tx *bbolt.Tx) error {
 // writes nothing. If the disk fails, the probe is still sent.
 func (o *Outbox) addProbe(p events.Probe) {
 	if _, err := encodeRecord(&p); err != nil {
-		o.setAside(&p, err)
+		o.addDeadLetter(&p, err)
 		return
 	}
 	l := &o.probes
@@ -162,7 +163,7 @@ func (o *Outbox) takeProbes(budget int) (batch []events.AgentPayload, err error)
 		r := l.runs[len(batch)]
 		p, ok := r.probe(now, hiccupIntervals*o.cfg.Interval)
 		if !ok {
-			o.setAside(p, errUndated)
+			o.addDeadLetter(p, errUndated)
 			l.remove(len(batch), len(batch)+1)
 			save = true
 			continue
@@ -171,9 +172,9 @@ func (o *Outbox) takeProbes(budget int) (batch []events.AgentPayload, err error)
 			if r.Seq, err = o.nextSeqs(1); err != nil {
 				return nil, err
 			}
-			r.dirty, save = true, save || r.stored
+			r.Source, r.dirty, save = o.source, true, save || r.stored
 		}
-		p.Origin = events.Origin{Source: o.source, SourceSeq: r.Seq}
+		p.Origin = o.origin(r.Source, r.Seq)
 		batch, budget = append(batch, p), budget-r.size()
 	}
 	if save {

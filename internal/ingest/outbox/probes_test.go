@@ -83,8 +83,8 @@ func TestARebootNeverMakesAProbeFresh(t *testing.T) {
 				time.Sleep(20 * time.Second)
 				s.open()
 				s.want(c.want...)
-				if aside := strings.Contains(s.aside(), "cannot be dated"); aside != (c.want == nil) {
-					t.Errorf("set aside: %q", s.aside())
+				if aside := strings.Contains(s.deadLetters(), "cannot be dated"); aside != (c.want == nil) {
+					t.Errorf("set aside: %q", s.deadLetters())
 				}
 			})
 		})

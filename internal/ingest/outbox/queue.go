@@ -40,10 +40,10 @@ func (o *Outbox) loadQueue(tx *bbolt.Tx) error {
 		place := binary.BigEndian.Uint64(k)
 		p, err := decodeRecord(record)
 		if err != nil {
-			return fmt.Errorf("entry %d is damaged (move the folder away to start afresh): %w", place, err)
+			return fmt.Errorf("entry %d: %w", place, err)
 		}
-		if seq := tx.Bucket(flightBucket).Get(k); seq != nil {
-			*p.Sender() = events.Origin{Source: o.source, SourceSeq: binary.BigEndian.Uint64(seq)}
+		if sent := tx.Bucket(flightBucket).Get(k); len(sent) >= 8 {
+			*p.Sender() = o.origin(string(sent[8:]), binary.BigEndian.Uint64(sent))
 			q.flight = append(q.flight, flying{place, len(record), p})
 		} else {
 			q.waiting[KeyOf(p)] = place
@@ -104,7 +104,7 @@ func (o *Outbox) encodeState(p events.AgentPayload) ([]byte, error) {
 func (o *Outbox) enqueue(tx *bbolt.Tx, p events.AgentPayload) error {
 	record, err := o.encodeState(p)
 	if err != nil {
-		o.setAside(p, err)
+		o.addDeadLetter(p, err)
 		o.miss(p)
 		return nil
 	}
@@ -137,7 +137,7 @@ func (o *Outbox) end(tx *bbolt.Tx, scope Scope, record []byte) error {
 	open := o.syncs[scope]
 	delete(o.syncs, scope)
 	if open == nil || len(open.missing) > 0 {
-		o.setAside(scope.Sync(events.SyncEnd), errIncomplete)
+		o.addDeadLetter(scope.Sync(events.SyncEnd), errIncomplete)
 		return nil
 	}
 	if scope.Kind != "" && !open.wrote {

@@ -54,7 +54,7 @@ func TestWhatWasSentKeepsItsSequenceAndContent(t *testing.T) {
 		s.hub.losesAcks, s.hub.log = false, nil
 		s.open()
 		s.run()
-		if again, next := *s.hub.log[0].Sender(), *s.hub.log[1].Sender(); again != first || next.Source != first.Source || next.SourceSeq <= first.SourceSeq {
+		if again, next := *s.hub.log[0].Sender(), *s.hub.log[1].Sender(); again != first || next.Source == first.Source || next.SourceSeq <= first.SourceSeq {
 			t.Errorf("sent as %v, then as %v and %v", first, again, next)
 		}
 		s.want("a=1", "a=2")
@@ -66,8 +66,8 @@ func TestARefusedEntryIsSetAsideWithItsEnd(t *testing.T) {
 		s.hub.refuses = "b"
 		s.add(begin, app("a", 1), app("b", 1), app("c", 1), end, app("d", 1))
 		s.want("begin", "a=1", "c=1", "d=1")
-		if !strings.Contains(s.aside(), `"error":"refused","type":"object","name":"b"`) {
-			t.Errorf("set aside: %s", s.aside())
+		if !strings.Contains(s.deadLetters(), `"error":"refused","type":"object","name":"b"`) {
+			t.Errorf("set aside: %s", s.deadLetters())
 		}
 	})
 }
@@ -222,7 +222,8 @@ func checkSequences(t *testing.T, log []events.AgentPayload) {
 		if probe, ok := p.(*events.Probe); ok {
 			content = string(probe.Status)
 		}
-		if origin.Source != log[0].Sender().Source || origin.SourceSeq <= highest && seen[origin.SourceSeq] != content {
+		content += " from " + origin.Source
+		if origin.SourceSeq <= highest && seen[origin.SourceSeq] != content {
 			t.Fatalf("%v carries %q after sequence %d, and was %q", origin, content, highest, seen[origin.SourceSeq])
 		}
 		highest, seen[origin.SourceSeq] = max(highest, origin.SourceSeq), content

@@ -44,7 +44,7 @@ type sender struct {
 	budget     int
 	suspects   int  // entries to send one by one, because one of them is refused
 	statesTurn bool // probes went last, so a quick succession of them cannot starve state
-	complained bool
+	failing    bool
 	// unanswered counts the watchdog's beats since an attempt began that has not been acknowledged. It is 0 if there is none.
 	unanswered atomic.Int64
 	delivered  atomic.Bool
@@ -85,12 +85,12 @@ func await[T any](ctx context.Context, c <-chan T) {
 func (s *sender) report(ctx context.Context, err error) bool {
 	switch {
 	case ctx.Err() != nil:
-	case err != nil && !s.complained:
+	case err != nil && !s.failing:
 		s.cfg.Log.Warn().Err(err).Msg("cannot deliver entries; they are kept")
-	case err == nil && s.complained:
+	case err == nil && s.failing:
 		s.cfg.Log.Info().Int("waiting", s.Len()).Msg("delivering entries again")
 	}
-	s.complained = err != nil
+	s.failing = err != nil
 	return err == nil
 }
 
@@ -109,7 +109,7 @@ func (s *sender) attempt(ctx context.Context) error {
 	began := time.Now()
 	err = s.link.Publish(ctx, entries...)
 	s.pace(time.Since(began), len(batch))
-	return s.settle(batch, err)
+	return s.record(batch, err)
 }
 
 // bound gives state a deadline only to learn, and log, why it is stuck: a slow link may need any time.
@@ -117,7 +117,7 @@ func (s *sender) bound(ctx context.Context, t events.EntryType) (context.Context
 	switch {
 	case t == events.EntryProbe:
 		return context.WithTimeout(ctx, probeDeadline)
-	case !s.complained:
+	case !s.failing:
 		return context.WithTimeout(ctx, time.Minute)
 	default:
 		return context.WithCancel(ctx)
@@ -152,8 +152,8 @@ func (s *sender) pace(took time.Duration, entries int) {
 	}
 }
 
-// settle records the outcome of an attempt, and returns an error if it made no progress.
-func (s *sender) settle(batch []events.AgentPayload, outcome error) error {
+// record notes the outcome of an attempt, and returns an error if it made no progress.
+func (s *sender) record(batch []events.AgentPayload, outcome error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	refused := outcome != nil && errors.Is(outcome, s.link.Refused)
@@ -169,7 +169,7 @@ func (s *sender) settle(batch []events.AgentPayload, outcome error) error {
 	s.suspects = max(s.suspects-1, 0)
 	last := batch[len(batch)-1]
 	if refused {
-		s.setAside(last, outcome)
+		s.addDeadLetter(last, outcome)
 	}
 	switch {
 	case last.EntryType() == events.EntryProbe:

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -19,7 +20,7 @@ const formatVersion = 1
 var (
 	metaBucket   = []byte("meta")   // version, source, cluster; its bbolt sequence is the ceiling
 	queueBucket  = []byte("queue")  // place: entry type, a space, the msgpack payload
-	flightBucket = []byte("flight") // place: sequence, for entries at the queue's head that were sent
+	flightBucket = []byte("flight") // place: sequence and source, for entries at the queue's head that were sent
 	probesBucket = []byte("probes") // place: a run, in JSON
 	kindsBucket  = []byte("kinds")  // kind: nothing
 
@@ -43,9 +44,9 @@ func (o *Outbox) load(tx *bbolt.Tx) error {
 	if version := string(meta.Get(versionKey)); version != strconv.Itoa(formatVersion) {
 		return fmt.Errorf("it has format %q, and this release reads format %d: use the release that wrote it, or a newer one", version, formatVersion)
 	}
-	o.source, o.seq, o.ceiling = string(meta.Get(sourceKey)), meta.Sequence(), meta.Sequence()
+	o.firstSource, o.seq, o.ceiling = string(meta.Get(sourceKey)), meta.Sequence(), meta.Sequence()
 	if err := errors.Join(o.loadQueue(tx), o.probes.load(tx)); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if owner := string(meta.Get(clusterKey)); owner != "" && owner != o.cfg.Cluster && o.Len() > 0 {
 		return fmt.Errorf("entries of cluster %q wait in it, and this is %q: check the name and the credentials, or delete the folder", owner, o.cfg.Cluster)
@@ -59,10 +60,16 @@ func create(tx *bbolt.Tx) error {
 			return err
 		}
 	}
-	// The source travels in every probe, and need only differ from the others of its cluster.
-	source := rand.Text()[:8]
 	meta := tx.Bucket(metaBucket)
-	return errors.Join(meta.Put(versionKey, []byte(strconv.Itoa(formatVersion))), meta.Put(sourceKey, []byte(source)))
+	return errors.Join(meta.Put(versionKey, []byte(strconv.Itoa(formatVersion))), meta.Put(sourceKey, []byte(newSource())))
+}
+
+// newSource is short: it travels in every probe, and need only differ from the others of its cluster.
+func newSource() string { return rand.Text()[:8] }
+
+// origin completes a stored origin. The first release kept one source for the life of the folder.
+func (o *Outbox) origin(source string, seq uint64) events.Origin {
+	return events.Origin{Source: cmp.Or(source, o.firstSource), SourceSeq: seq}
 }
 
 // nextSeqs returns the first of n sequences that no life of this outbox has used.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,6 +72,90 @@ func TestFormatOneStillOpens(t *testing.T) {
 		s.want("a=1", "False age=59m0s span=1m0s", "begin", "a=2", "end", "endpoints web-1", "node n1", "check Printer")
 		if kinds, err := s.Kinds(); err != nil || !slices.Equal(kinds, []string{"App"}) {
 			t.Errorf("kinds: %v, %v", kinds, err)
+		}
+	})
+}
+
+func TestClonesOfAFolderDoNotPassForEachOther(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		s.hub.losesAcks = true
+		s.run()
+		s.add(app("a", 1))
+		s.crash()
+		image := s.cfg.Dir
+		s.hub.losesAcks, s.hub.log = false, nil
+		for i := range 2 {
+			s.cfg.Dir = t.TempDir()
+			must(t, os.CopyFS(s.cfg.Dir, os.DirFS(image)))
+			s.open()
+			s.add(app("a", 2+i))
+			s.want("a=1", fmt.Sprint("a=", 2+i))
+			s.crash()
+		}
+		var applied []string
+		for _, e := range s.hub.events {
+			if object, ok := e.(*events.ObjectEvent); ok {
+				applied = append(applied, object.Revision)
+			}
+		}
+		if !slices.Equal(applied, []string{"1", "2", "3"}) {
+			t.Errorf("the hub applied revisions %q", applied)
+		}
+	})
+}
+
+func TestADamagedFileIsSetAsideAndTheOutboxCarriesOn(t *testing.T) {
+	cfg := Config{Dir: t.TempDir()}
+	box, err := Open(cfg)
+	must(t, err)
+	for i := range 12 {
+		_, err = box.Add(bulky(fmt.Sprint("app-", i), 1, 700*i), &events.Probe{Status: events.False, Message: fmt.Sprint(i)})
+		must(t, err)
+	}
+	must(t, box.Close())
+	whole, err := os.ReadFile(filepath.Join(cfg.Dir, "outbox.db"))
+	must(t, err)
+	const page = 4096
+	damaged := map[string][]byte{"zeroed": make([]byte, len(whole))}
+	for at := 0; at < len(whole); at += page {
+		damaged[fmt.Sprint("cut at ", at)], damaged[fmt.Sprint("cut after ", at)] = whole[:at], whole[:at+100]
+		damaged[fmt.Sprint("a page zeroed at ", at)] = slices.Concat(whole[:at], make([]byte, page), whole[at+page:])
+		damaged[fmt.Sprint("zeroed from ", at)] = slices.Concat(whole[:at], make([]byte, len(whole)-at))
+	}
+	for name, data := range damaged {
+		cfg.Dir = t.TempDir()
+		path := filepath.Join(cfg.Dir, "outbox.db")
+		must(t, os.WriteFile(path, data, 0o600))
+		if box, err = Open(cfg); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if kept, _ := os.ReadFile(path + ".damaged"); box.Len() == 0 && !slices.Equal(kept, data) {
+			t.Errorf("%s: the entries are gone, and the file was not kept", name)
+		}
+		box.db.NoSync = true
+		_, err = box.Add(app("new", 1))
+		must(t, err)
+		h := newHub()
+		for s := (&sender{Outbox: box, link: h.link(), budget: maxBudget}); box.Len() > 0; {
+			must(t, s.attempt(t.Context()))
+		}
+		if must(t, box.Close()); h.objects["new"] != "1" {
+			t.Errorf("%s: a new entry did not arrive", name)
+		}
+	}
+}
+
+func TestVerdictsAndTheAgentsVersionOutliveARestart(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		object := app("a", 1)
+		object.AttemptedRevision, object.Verdict = "2", &events.Verdict{Status: events.False, Reason: "Stuck", Message: "0 of 2", Uncounted: true, Cordoned: true}
+		s.add(&events.Probe{Status: events.True, Agent: "v2.0.0"}, object)
+		s.crash()
+		s.open()
+		s.run()
+		got := s.hub.log[1].(*events.Object)
+		if object.Origin = got.Origin; !reflect.DeepEqual(got, object) || s.hub.log[0].(*events.Probe).Agent != "v2.0.0" {
+			t.Errorf("got %+v and %+v", s.hub.log[0], got)
 		}
 	})
 }
