@@ -18,7 +18,8 @@ import (
 
 // Config says where a hub is. The zero Config reaches the default shard of a hub on this machine.
 type Config struct {
-	// URL is one NATS URL or several, joined by commas.
+	// URL is one NATS URL or several, joined by commas. HTTPS_PROXY and NO_PROXY apply to them, and
+	// a tls:// one may be a proxy that ends TLS.
 	URL string
 	// Creds is the path of a NATS credentials file. One that a hub issued also brings the hub's
 	// certificate authority and, for a site, its shard. It is read again at each connection.
@@ -72,9 +73,7 @@ func (cfg Config) options() []nats.Option {
 		// Nothing waits in a buffer to be sent late and out of order: callers retry instead.
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	}
-	if !cfg.Wait {
-		options = append(options, nats.Timeout(8*time.Second)) // the one attempt must outlast a slow link
+		nats.Timeout(8 * time.Second), // for the TLS handshake too, on a slow link
 	}
 	if cfg.CA != "" {
 		options = append(options, nats.RootCAs(cfg.CA))

@@ -34,7 +34,7 @@ func (c *Client) Site() string {
 func (cfg Config) dial(extra []nats.Option) (*nats.Conn, error) {
 	url, options := cmp.Or(cfg.URL, nats.DefaultURL), cfg.options()
 	connect := func(more ...nats.Option) (*nats.Conn, error) {
-		return nats.Connect(url, slices.Concat(options, more, extra)...)
+		return nats.Connect(url, slices.Concat(options, more, extra, []nats.Option{cfg.withDialer(url)})...)
 	}
 	if cfg.Creds == "" {
 		return connect()
