@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -72,12 +71,16 @@ func (l *lastPast) forget(at time.Time) {
 	}
 }
 
-// Complete replaces each of a few clusters of the past with the whole of it.
+// Complete adds to a few clusters of Fleets what only history knows: all of a cluster of the past,
+// and when an undated phase of the present began, since that may have been before the hub started.
 func (s *Server) Complete(ctx context.Context, clusters []*query.Cluster, at time.Time) error {
 	return s.read(ctx, Query{}, func(shard string, v *sqlstore.View) {
 		for i, c := range clusters {
-			if c.Shard == shard {
-				clusters[i] = cmp.Or(v.Cluster(c.Name, at), c)
+			if c.Shard != shard || at.IsZero() && !c.Phase.Undated() {
+				continue
+			}
+			if held := v.Cluster(c.Name, at); held != nil && (!at.IsZero() || held.Phase == c.Phase && !held.Time.Before(c.Time)) {
+				clusters[i] = held
 			}
 		}
 	})

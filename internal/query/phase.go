@@ -28,6 +28,10 @@ func (p Phase) String() string {
 // Key names the phase in URLs and style sheets.
 func (p Phase) Key() string { return strings.ReplaceAll(strings.ToLower(p.String()), " ", "-") }
 
+// Undated reports whether the phase can begin while no status changes, as when silence follows a
+// probe that said Unknown. Its start then takes the event before to tell.
+func (p Phase) Undated() bool { return p == Silent || p == Unknown }
+
 // Conditions are those of one cluster. One that was removed has none.
 type Conditions []events.Condition
 
@@ -79,8 +83,7 @@ func (c Conditions) Why() events.Condition {
 	return why
 }
 
-// began returns when the phase began, as far as conditions tell. They cannot after a probe that
-// itself said Unknown, since silence leaves that status as it is: it takes the event before.
+// began returns when the phase began, as far as conditions tell.
 func (c Conditions) began() time.Time {
 	began := c.Condition(events.ConditionMaintenance).LastTransitionTime
 	if c.Is(events.ConditionMaintenance) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/api"
@@ -52,8 +53,8 @@ func (s *server) serveCluster(w http.ResponseWriter, r *http.Request) {
 		status = http.StatusNotFound
 	}
 	if page.Cluster != nil {
-		s.explain(ctx, &page)
 		s.describe(ctx, &page)
+		s.explain(ctx, &page)
 	}
 	s.render(w, status, clusterTemplate, page)
 }
@@ -78,7 +79,11 @@ func (p *clusterPage) about() api.Query {
 func (s *server) describe(ctx context.Context, p *clusterPage) {
 	ctx, cancel := context.WithTimeout(ctx, extraTimeout)
 	defer cancel()
-	var errs [3]error
+	var errs [4]error
+	if one := []*query.Cluster{p.Cluster}; !p.Query.Past() {
+		errs[3] = s.api.Complete(ctx, one, time.Time{})
+		p.Cluster = one[0]
+	}
 	p.Timeline, errs[0] = s.timeline(ctx, p)
 	p.Transitions, errs[1] = s.api.Transitions(ctx, api.Query{Selection: p.about().Selection, At: p.Query.At, Limit: maxTransitions})
 	c := &contents{

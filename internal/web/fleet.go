@@ -29,10 +29,10 @@ func (s *server) serveFleet(w http.ResponseWriter, r *http.Request) {
 		page.survey(fleets)
 		ctx, cancel := context.WithTimeout(ctx, extraTimeout)
 		defer cancel()
-		if page.Query.Past() {
-			page.lacks("the reasons", s.api.Complete(ctx, page.List.Rows, page.Query.At))
+		err := s.api.Complete(ctx, page.List.Rows, page.Query.At)
+		if page.Query.Past() { // the present stands without it
+			page.lacks("the reasons", err)
 		}
-		var err error
 		page.Transitions, err = s.api.Transitions(ctx, api.Query{Selection: page.Query.Selection, At: page.Query.At, Limit: maxTransitions})
 		page.lacks("transitions", err)
 	}

@@ -27,8 +27,6 @@ type truth struct {
 	pos    *events.ObjectEvent
 	phase  string
 	since  time.Time
-	// unsure says that a probe once said Unknown, after which it takes history to date a phase.
-	unsure bool
 }
 
 func (c *truth) status(conditionType string) events.Status {
@@ -51,7 +49,6 @@ func (c *truth) take(e *events.HealthEvent) {
 	if phase != c.phase {
 		c.phase, c.since = phase, e.Time
 	}
-	c.unsure = c.unsure || c.status("Ready") == "Unknown" && !c.unheard()
 }
 
 func (c *truth) alert() string {
@@ -150,6 +147,8 @@ func TestEveryFaceTellsTheSame(t *testing.T) {
 			f := faces{t, h, truthOf(made)}
 			harness.Eventually(t, func() error { return harness.BucketAgrees(t.Context(), h.Client()) })
 			harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), h.Client(), h.HTTPURL()) })
+			h.Stop() // so that it knows the present only from current state
+			h.Start()
 			f.commands()
 			f.pages(time.Time{})
 			f.gate()
@@ -206,9 +205,7 @@ func (f faces) pages(at time.Time) {
 	for name, c := range f.want {
 		page := must(harness.Get(f.hub.HTTPURL() + "/clusters/" + name + query))
 		heading := regexp.MustCompile(`<h2><span class="state">.*</h2>`).FindString(page)
-		if contains(f.t, heading, ">"+c.phase+"<"); !at.IsZero() || !c.unsure {
-			contains(f.t, name+heading, "since "+c.since.Format(time.DateTime))
-		}
+		contains(f.t, name+heading, ">"+c.phase+"<", "since "+c.since.Format(time.DateTime))
 		if strings.Contains(page, "At fault") && c.pos.Uncounted {
 			f.t.Errorf("%s has an uncounted object at fault", name)
 		}

@@ -63,7 +63,7 @@ func (v *View) Cluster(name string, at time.Time) (c *query.Cluster) {
 	for item := range v.State(StateQuery{Type: events.TypeHealth, At: at, Selection: only}) {
 		c = v.cluster(item.Event)
 	}
-	if c == nil || c.Phase != query.Silent && c.Phase != query.Unknown { // only these can begin while no status changes
+	if c == nil || !c.Phase.Undated() {
 		return c
 	}
 	for t := range v.Transitions(only, at) {
