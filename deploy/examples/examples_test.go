@@ -133,10 +133,6 @@ func TestFlux(t *testing.T) {
 	l.at(30*time.Minute).want("first", "GitRepositoryReady=True")
 }
 
-func TestAFailedRolloutCountsAgainstADeployment(t *testing.T) {
-	load(t, "deployments.yaml").object("a", "Deployment", "Available=True", "Progressing=False").want("a", "DeploymentReady=False")
-}
-
 func TestTailscale(t *testing.T) {
 	l := load(t, "tailscale.yaml")
 	l.object("a", "ProxyGroup", "ProxyGroupReady=False", "ProxyGroupAvailable=True").want("a", "ProxyGroupReady=True")

@@ -2,8 +2,8 @@
 #
 #   fleetstream publish -f deploy/examples/tailscale.yaml
 #
-# The operator names its conditions after the kind, and sets no Ready. Without a policy, every
-# condition of such an object counts towards its verdict.
+# These objects need no policy to be judged. This file shortens their grace, and asks less of two
+# kinds than the built-in rules do.
 type: policy
 name: tailscale
 kinds:

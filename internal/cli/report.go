@@ -71,6 +71,8 @@ func (r *reporter) run(ctx context.Context) error {
 		return misusef("--by %q is not the name of a label", q.By)
 	case len(r.in.paths) == 0 && r.in.cluster != "":
 		return misusef("--cluster names the cluster of a file, so it needs -f")
+	case len(r.in.paths) == 0 && r.in.healthRules != "":
+		return misusef("--health-rules judges the objects of a file, so it needs -f")
 	case len(r.in.paths) > 0:
 		result, err := r.fromFiles(ctx)
 		if err != nil {

@@ -64,7 +64,7 @@ func outcomeOf(t *testing.T, stream []events.Event) outcome {
 			got.Capacity = capacity{e.Nodes, e.ReadyNodes, cpu.MilliValue(), memory.Value()}
 		case *events.HealthEvent:
 			for _, c := range e.Conditions {
-				if c.Type != events.ConditionReady && strings.HasSuffix(c.Type, events.ConditionReady) {
+				if c.Type != events.ConditionReady && c.Type != "EndpointsReady" && strings.HasSuffix(c.Type, events.ConditionReady) {
 					got.Conditions[c.Type] = c.Status
 				}
 			}

@@ -73,10 +73,42 @@ func keepSpelling(n *yaml.Node, isText bool) {
 	case "!!float", "!!timestamp":
 		n.Tag = "!!str"
 	}
+	judged := isJudged(n)
 	for i, child := range n.Content {
+		if judged && i%2 == 1 && (n.Content[i-1].Value == "spec" || n.Content[i-1].Value == "status") {
+			keepTypes(child)
+			continue
+		}
 		keepSpelling(child, isText || n.Kind == yaml.MappingNode && (i%2 == 0 || isTextField(n.Content[i-1].Value)))
 	}
 }
+
+// isJudged reports whether n is a Kubernetes object, other than one whose spec becomes an entry's.
+func isJudged(n *yaml.Node) bool {
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		if n.Content[i].Value == "apiVersion" {
+			return !strings.HasPrefix(n.Content[i+1].Value, "cluster.karmada.io/")
+		}
+	}
+	return false
+}
+
+// keepTypes leaves numbers and booleans as they are wherever JSON spells them alike, so that a
+// health rule sees the same object in kubectl's YAML as in its JSON.
+func keepTypes(n *yaml.Node) {
+	if n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Tag != "!!str" && !plainScalar.MatchString(n.Value) {
+		keepSpelling(n, true)
+	}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 {
+			keepSpelling(child, true)
+		} else {
+			keepTypes(child)
+		}
+	}
+}
+
+var plainScalar = regexp.MustCompile(`^(true|false|-?(0|[1-9]\d{0,17})(\.\d*[1-9])?)$`)
 
 func isTextField(key string) bool {
 	return slices.ContainsFunc(textFields, func(field string) bool { return strings.EqualFold(field, key) })

@@ -68,7 +68,7 @@ func machine(o *object) verdict {
 }
 
 func machineHealthCheck(o *object) verdict {
-	if !o.status.present() {
+	if !o.status.at("observedGeneration").present() && !o.status.at("expectedMachines").present() {
 		return unreported()
 	}
 	v := tally(o.status.at("currentHealthy").count(), o.status.at("expectedMachines").count(), "machines")

@@ -112,7 +112,7 @@ func disruptionBudget(o *object) verdict {
 	message := fmt.Sprintf("%d pods healthy, and %d needed", healthy, desired)
 	v := working("SufficientPods", message)
 	switch allowed := o.conditions.get("DisruptionAllowed"); {
-	case !o.status.present():
+	case !o.status.at("observedGeneration").present() && !o.status.at("desiredHealthy").present():
 		v = unreported()
 	case healthy < desired:
 		v = failing("InsufficientPods", message)

@@ -23,6 +23,9 @@ func (p part) readCounts(o *object) verdict {
 			found = append(found, tally(have, want, noun))
 		}
 	}
+	if missing := p.at("unavailableReplicas").count(); missing > 0 {
+		found = append(found, failing("NotReady", fmt.Sprintf("%d replicas unavailable", missing)))
+	}
 	v := worst(found...)
 	updated, ok := p.at("updatedReplicas").number()
 	if total := p.at("replicas").count(); ok && updated < total && v.Status == events.True {

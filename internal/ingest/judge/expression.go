@@ -67,7 +67,7 @@ type userRule struct {
 
 // verdict looks at status.observedGeneration first, as Flux does, unless the object is paused.
 func (r *userRule) verdict(o *object) verdict {
-	if observed := o.status.at("observedGeneration").numberOr(o.generation); observed < o.generation && !o.paused() {
+	if observed := o.status.at("observedGeneration").numberOr(o.generation); o.generation > 0 && observed != o.generation && !o.paused() {
 		return stale(observed, o.generation)
 	}
 	for _, s := range r.steps {

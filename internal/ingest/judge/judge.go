@@ -124,7 +124,8 @@ func (o *object) controller() string {
 func (o *object) answeredFor() bool {
 	switch owner := o.controller(); {
 	case o.isKind("", "Pod"):
-		return owner != "" && owner != "Node" && o.status.at("phase").is("Failed")
+		replaced := o.deleting() && (owner == "ReplicaSet" || owner == "Job")
+		return replaced || owner != "" && owner != "Node" && o.status.at("phase").is("Failed")
 	case o.isKind("batch", "Job"):
 		return owner == "CronJob"
 	case o.isKind("argoproj.io", "Workflow"):

@@ -75,7 +75,11 @@ func parseRules(text string) (*Rules, error) {
 		return nil, err
 	}
 	rules := &Rules{byKind: map[groupKind]*userRule{}}
+	lines := strings.Split(text, "\n")
 	for _, item := range items {
+		if err := checkUntagged(item, lines); err != nil {
+			return nil, err
+		}
 		key, rule, err := parseRule(env, item)
 		if err != nil {
 			return nil, err
@@ -126,6 +130,17 @@ func under(n *yaml.Node, key string) *yaml.Node {
 	return n
 }
 
+// checkUntagged looks at the text, because YAML reads "! has(a.b)" as "has(a.b)" and leaves no trace.
+func checkUntagged(item *yaml.Node, lines []string) error {
+	for i := 1; item.Kind == yaml.MappingNode && i < len(item.Content); i += 2 {
+		n := item.Content[i]
+		if line := []rune(lines[min(n.Line, len(lines))-1]); n.Column <= len(line) && line[n.Column-1] == '!' {
+			return faultAt(n, "the value begins with !, which YAML takes for a tag; put it in quotes")
+		}
+	}
+	return nil
+}
+
 var ruleFields = []string{"apiVersion", "kind", "inProgress", "failed", "current"}
 
 func parseRule(env *cel.Env, item *yaml.Node) (groupKind, *userRule, error) {
@@ -171,8 +186,6 @@ func fieldsOf(item *yaml.Node) (map[string]*yaml.Node, error) {
 			return nil, faultAt(&node, "%.64q is not a known field; those are %s", name, strings.Join(ruleFields, ", "))
 		case field.Kind != yaml.ScalarNode:
 			return nil, faultAt(&node, "%s must be text; put it in quotes", ruleFields[known])
-		case !strings.HasPrefix(field.Tag, "!!"):
-			return nil, faultAt(&node, "%s begins with !, which YAML takes for a tag; put it in quotes", ruleFields[known])
 		case field.Tag != "!!null" && strings.TrimSpace(field.Value) != "":
 			fields[ruleFields[known]] = field
 		}

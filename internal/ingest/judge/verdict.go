@@ -50,10 +50,12 @@ func worst(verdicts ...verdict) verdict {
 	return verdict{}
 }
 
-// settle applies what holds for every kind: a status of an older generation says nothing yet, and
-// pausing an object excuses that and a lack of progress, but no failure.
+// settle applies what holds for every kind: a failure stands until it is taken back, any other
+// status of an older generation says nothing yet, and pausing excuses that and a lack of progress.
 func (o *object) settle(v verdict, deciding condition) verdict {
 	switch observed := o.observed(deciding); {
+	case v.Status == events.False:
+		return v
 	case o.paused() && v.Status == events.Unknown && !v.Uncounted:
 		return suspended()
 	case !o.paused() && observed < o.generation:

@@ -37,8 +37,9 @@ func replicated(o *object) workload {
 func (w workload) verdict(o *object) verdict {
 	ready := fmt.Sprintf("%d of %d pods ready", min(w.ready, w.want), w.want)
 	progress := fmt.Sprintf("%s, %d updated", ready, w.updated)
+	down := w.want > 0 && (w.failure.Status == events.False || w.ready == 0 && w.total > 0)
 	switch observed := o.observed(condition{}); {
-	case observed < o.generation && !o.paused():
+	case observed < o.generation && !o.paused() && !down:
 		return stale(observed, o.generation)
 	case w.want == 0:
 		return scaledToZero()
