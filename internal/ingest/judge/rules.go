@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -148,15 +149,9 @@ func parseRule(env *cel.Env, item *yaml.Node) (groupKind, *userRule, error) {
 	if err != nil {
 		return groupKind{}, nil, err
 	}
-	var key groupKind
-	apiVersion := strings.TrimSpace(fields["apiVersion"].Value)
-	if group, _, found := strings.Cut(apiVersion, "/"); found {
-		key.group = strings.ToLower(group)
-	} else if !oneOf(apiVersion, "v1") {
-		return key, nil, faultAt(fields["apiVersion"], "apiVersion must be v1, or a group and a version such as example.com/v1")
-	}
-	if kind := fields["kind"]; kind != nil {
-		key.kind = strings.ToLower(strings.TrimSpace(kind.Value))
+	key, err := subjectOf(fields)
+	if err != nil {
+		return key, nil, err
 	}
 	rule := &userRule{line: item.Line}
 	for _, step := range steps {
@@ -168,6 +163,27 @@ func parseRule(env *cel.Env, item *yaml.Node) (groupKind, *userRule, error) {
 		}
 	}
 	return key, rule, nil
+}
+
+var (
+	apiVersionPattern = regexp.MustCompile(`^(?:v1|([a-z0-9.-]*[a-z0-9])/[a-z0-9]+)$`)
+	kindPattern       = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+)
+
+// subjectOf refuses names that no object can have, since their rule would never be tried.
+func subjectOf(fields map[string]*yaml.Node) (key groupKind, err error) {
+	match := apiVersionPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(fields["apiVersion"].Value)))
+	if match == nil {
+		return key, faultAt(fields["apiVersion"], "apiVersion must be v1, or a group and a version such as example.com/v1")
+	}
+	key.group = match[1]
+	if kind := fields["kind"]; kind != nil {
+		key.kind = strings.ToLower(strings.TrimSpace(kind.Value))
+		if !kindPattern.MatchString(key.kind) {
+			return key, faultAt(kind, "kind %.64q must be one name in ASCII letters and digits; leave it out for the whole group", kind.Value)
+		}
+	}
+	return key, nil
 }
 
 // fieldsOf returns the fields of a rule that are not empty.

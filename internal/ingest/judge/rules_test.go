@@ -69,7 +69,7 @@ func TestBadRulesAreRefusedByLine(t *testing.T) {
 	const first = "- apiVersion: a.io/v1\n  current: 'true'\n"
 	for text, want := range map[string]string{
 		first + "- apiVersion: b.io/v1\n  current: a ==\n":       "rules:4: current: invalid CEL at 1:5",
-		first + "- apiVersion: b.io/v1\n  curent: a\n":           `rules:4: "curent" is not a known field`,
+		first + "- apiVersion: b.io/v1\n  healthy: a\n":          `rules:4: "healthy" is not a known field`,
 		first + "- apiVersion: b.io/v1\n":                        "rules:3: current is required",
 		first + "- current: a\n":                                 "rules:3: apiVersion is required",
 		first + "- apiVersion: b.io\n  current: a\n":             "rules:3: apiVersion must be",
@@ -77,10 +77,11 @@ func TestBadRulesAreRefusedByLine(t *testing.T) {
 		first + "- apiVersion: b.io/v1\n  current: !a.b\n":       "rules:4: the value begins with !",
 		first + "- apiVersion: b.io/v1\n  current: ! has(a.b)\n": "rules:4: the value begins with !",
 		first + "- apiVersion: a.io/v2\n  current: a\n":          "rules:3: line 1 already has a rule",
-		first + "- a\n":                            "rules:3: a rule must be a mapping",
-		first + "  failed: a ? b : c\n":            "rules:3: invalid YAML",
-		"apiVersion: a.io/v1\ncurrent: 'true'\n":   "rules:1: expected a list",
-		first + strings.Repeat("#", maxRulesBytes): "rules: is over the limit",
+		first + "  kind: Till.\n":                                `rules:3: kind "Till." must be`,
+		first + "- a\n":                                          "rules:3: a rule must be a mapping",
+		first + "  failed: a ? b : c\n":                          "rules:3: invalid YAML",
+		"apiVersion: a.io/v1\ncurrent: 'true'\n":                 "rules:1: expected a list",
+		first + strings.Repeat("#", maxRulesBytes):               "rules: is over the limit",
 	} {
 		if _, err := ReadRules("rules", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.200s\n got %v\nwant %s", text, err, want)
