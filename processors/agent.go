@@ -20,6 +20,7 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 	}
 	slice, err := admit(c, payload)
 	if err != nil {
+		f.countWrite(c, payload)
 		return err
 	}
 	if c == nil {
@@ -27,6 +28,7 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 	}
 	f.preserve(c)
 	c.Sources.record(*payload.Sender())
+	f.countWrite(c, payload)
 	c.Heard = f.mark()
 
 	var details []events.Event

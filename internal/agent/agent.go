@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -77,52 +76,11 @@ func report(ctx context.Context, cfg Config, alive *pulse) (err error) {
 	alive.Store(probes)
 	defer alive.Store(nil)
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return deliver(ctx, cfg, box) })
+	tasks.Go(func() error { return deliver(ctx, cfg, box, state.syncAll) })
 	tasks.Go(func() error { return probes.run(ctx, box) })
 	tasks.Go(func() error { state.run(ctx); return nil })
 	tasks.Go(func() error { newWatcher(api, state, cfg).run(ctx); return nil })
 	return tasks.Wait()
-}
-
-func deliver(ctx context.Context, cfg Config, box *outbox.Outbox) error {
-	cfg.Hub.Wait = true
-	hub, err := client.Connect(cfg.Hub, linkOptions(cfg.Log)...)
-	if err != nil {
-		return err
-	}
-	defer hub.Close()
-	return box.Run(ctx, outbox.Link{Cluster: cfg.Cluster, Conn: hub.JetStream().Conn(), Publish: hub.Publish, Refused: client.ErrRefused})
-}
-
-func linkOptions(log zerolog.Logger) []nats.Option {
-	trouble := &logOnce{log: log}
-	connected := func(nc *nats.Conn) {
-		trouble.clear()
-		log.Info().Str("url", nc.ConnectedUrlRedacted()).Msg("connected to the hub")
-	}
-	refused := func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		trouble.warn("refused", err, "the hub refuses this agent; entries are kept")
-	}
-	failed := func(nc *nats.Conn, err error) {
-		if errors.Is(err, nats.ErrAuthorization) {
-			refused(nc, nil, err)
-		} else if err != nil {
-			trouble.warn(describeFailure(err), err, "no link to the hub; entries are kept")
-		}
-	}
-	return []nats.Option{
-		nats.Name("fleetstream-agent"),
-		// Probes keep the link busy, and the outbox pings as soon as one goes unanswered.
-		nats.PingInterval(10 * time.Minute),
-		nats.Timeout(20 * time.Second), // a TLS handshake over a satellite
-		nats.IgnoreAuthErrorAbort(),
-		nats.NoCallbacksAfterClientClose(),
-		nats.ConnectHandler(connected),
-		nats.ReconnectHandler(connected),
-		nats.DisconnectErrHandler(failed),
-		nats.ReconnectErrHandler(failed),
-		nats.ErrorHandler(refused),
-	}
 }
 
 // pulse holds a cluster's prober while it runs.

@@ -69,10 +69,7 @@ func (m *mirror) edit(scope outbox.Scope, change func(*table)) {
 		t.changed, t.syncDue = map[outbox.Key]bool{}, true
 	}
 	if len(t.changed) > 0 || t.canSync() {
-		select {
-		case m.wake <- struct{}{}:
-		default:
-		}
+		signal(m.wake)
 	}
 }
 

@@ -32,6 +32,10 @@ func (c Call[Request, Reply]) subject(shard string) string {
 
 // Ask sends a request. It waits 10 s unless ctx has a deadline.
 func (c Call[Request, Reply]) Ask(ctx context.Context, nc *nats.Conn, shard string, request Request) (Reply, error) {
+	return c.askAt(ctx, nc, c.subject(shard), shard, request)
+}
+
+func (c Call[Request, Reply]) askAt(ctx context.Context, nc *nats.Conn, subject, shard string, request Request) (Reply, error) {
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 10*time.Second)
@@ -42,7 +46,7 @@ func (c Call[Request, Reply]) Ask(ctx context.Context, nc *nats.Conn, shard stri
 	if err != nil {
 		return answer.Reply, err
 	}
-	m, err := nc.RequestWithContext(ctx, c.subject(shard), data)
+	m, err := nc.RequestWithContext(ctx, subject, data)
 	if errors.Is(err, nats.ErrNoResponders) {
 		err = ErrNoHub
 	}

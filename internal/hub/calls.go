@@ -29,6 +29,7 @@ func (s *shard) answerCalls(ctx context.Context) error {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
+		control.GetReceipt.Serve(ctx, nc, s.Name, s.receipt),
 		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),
 		control.Enroll.Serve(ctx, nc, s.Name, enroller.Enroll),
 		control.Revoke.Serve(ctx, nc, s.Name, enroller.Revoke),
@@ -72,6 +73,11 @@ func (s *shard) registration(ctx context.Context, cluster string) (events.Regist
 		err = fmt.Errorf("cluster %q not found in shard %s", cluster, s.Name)
 	}
 	return register, err
+}
+
+func (s *shard) receipt(_ context.Context, of control.Sender) (r control.Receipt, err error) {
+	err = s.engine.Inspect(func(f *processors.Fold) { r.Seq, r.Writes = f.Received(of.Cluster, of.Source) })
+	return r, err
 }
 
 func (s *shard) relabel(ctx context.Context, request control.RelabelRequest) (none control.None, err error) {

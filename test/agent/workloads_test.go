@@ -134,6 +134,7 @@ func (s *shop) runCronJob(image string) {
 	s.due = s.due.Add(time.Minute)
 	s.kube.Apply(fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly, namespace: default},
 		spec: {schedule: "%d * * * *", timeZone: UTC, concurrencyPolicy: Replace, jobTemplate: {spec: {backoffLimit: 0, %s}}}}`, s.due.UTC().Minute(), podTemplate("nightly", image, "Never")))
+	s.kube.Kubectl("annotate", "--overwrite", "cronjob/nightly", "run="+image) // after a new schedule alone it looks only at the next due time
 }
 
 func (s *shop) aCronJobAnswersForItsRuns() {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
@@ -64,14 +65,17 @@ type Config struct {
 // Gate takes sites' entries into one shard's log. It drops all headers, limits each site's rate,
 // puts many sites' entries under one fsync, and answers as JetStream would.
 type Gate struct {
-	cfg   Config
-	queue *queue
-	sub   *nats.Subscription
+	cfg    Config
+	queue  *queue
+	sub    *nats.Subscription
+	asked  askers
+	relays errgroup.Group
 }
 
 // Open starts taking requests. Run must follow.
 func Open(cfg Config) (*Gate, error) {
 	g := &Gate{cfg: cfg, queue: newQueue(cfg.Limit)}
+	g.relays.SetLimit(maxRelays)
 	var err error
 	if g.sub, err = cfg.Conn.QueueSubscribe(auth.GatePrefix+"fleet."+cfg.Shard.Name+".>", queueGroup, g.receive); err != nil {
 		return nil, fmt.Errorf("open the gate: %w", err)
@@ -97,6 +101,9 @@ type refusal struct {
 var revoked = &refusal{code: batch.CodeRevoked, reason: "they were revoked or replaced"}
 
 func (g *Gate) receive(m *nats.Msg) {
+	if g.relayReceipt(m) {
+		return
+	}
 	r, no := g.read(m)
 	if no == nil {
 		no = g.queue.add(r, time.Now())
@@ -111,9 +118,9 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
 	token, entries, err := contents(address, m.Data)
 	r := request{site: events.ClusterName(token), reply: m.Reply}
-	site, ok := g.cfg.Roster.Site(r.site)
+	site, ok := g.enrolled(r.site, m)
 	switch r.key = site.Key; {
-	case !ok || site.Shard != address.Shard || g.cfg.Unguarded && site.Key != sender(m):
+	case !ok:
 		return r, revoked
 	case errors.Is(err, batch.ErrNewer):
 		return r, &refusal{code: batch.CodeFailed, reason: err.Error()}
@@ -130,6 +137,12 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 		r.entries = append(r.entries, &nats.Msg{Subject: events.EntrySubject(address.Shard, r.site, e.Type), Data: e.Data})
 	}
 	return r, nil
+}
+
+// enrolled returns a site, and whether a request comes from its present key and to its shard.
+func (g *Gate) enrolled(name string, m *nats.Msg) (auth.Identity, bool) {
+	site, ok := g.cfg.Roster.Site(name)
+	return site, ok && site.Shard == g.cfg.Shard.Name && (!g.cfg.Unguarded || site.Key == sender(m))
 }
 
 // contents returns a request's cluster token, and its one entry or those of its batch.

@@ -19,7 +19,7 @@ type Cluster struct {
 type Facts struct {
 	Name      string   `msgpack:"name"`
 	Version   string   `msgpack:"version,omitempty"`
-	Sources   []Origin `msgpack:"sources,omitempty"`
+	Sources   []Source `msgpack:"sources,omitempty"`
 	Observed  Verdict  `msgpack:"observed,omitempty"`
 	Heard     Mark     `msgpack:"heard,omitempty"`
 	Probed    Mark     `msgpack:"probed,omitempty"`
@@ -47,6 +47,13 @@ type Facts struct {
 type Origin struct {
 	Source    string `msgpack:"id,omitempty"`
 	SourceSeq uint64 `msgpack:"n,omitempty"`
+}
+
+// Source is an Origin, and how many entries other than probes have come from it.
+type Source struct {
+	Source    string `msgpack:"id,omitempty"`
+	SourceSeq uint64 `msgpack:"n,omitempty"`
+	Writes    uint64 `msgpack:"writes,omitempty"`
 }
 
 // Mark is an entry's place in the log.
