@@ -118,7 +118,7 @@ func (s *informers) readObject(r resource, data []byte) (summary, error) {
 		return summary{payloads: []events.Payload{forOlderHubs(object)}}, err
 	}
 	workload := summary{payloads: []events.Payload{object}}
-	if r.kind == kindCronJob && err == nil {
+	if r.kind == kindCronJob && err == nil && !s.cfg.Rules.Covers(r.Group, r.kind) { // the user's rule has the last word
 		workload.schedule, err = readSchedule(data)
 	}
 	return workload, err

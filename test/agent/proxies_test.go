@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -64,4 +65,36 @@ func TestRealTheAgentDialsThroughHTTPSProxy(t *testing.T) {
 	harness.Start(t, agent)
 	harness.AwaitCondition(t, h.Client(), cluster, events.ConditionReady, events.False)
 	proxy.Stdout.Await(t, "CONNECT "+hub)
+}
+
+func TestRealOneAPIServerOfTwoShutsDownGracefully(t *testing.T) {
+	h, k := harness.StartHub(t), harness.StartKube(t)
+	leaving, balanced := harness.FreeAddress(t), harness.FreeAddress(t)
+	replica := k.StartReplica(leaving, "--shutdown-delay-duration=10m")
+	// The balancer prefers the server that will leave for as long as that is ready, and cuts no connection.
+	balancer := harness.Start(t, exec.Command("haproxy", "-db", "-f", writeFile(t, fmt.Sprintf(
+		"global\n maxconn 100\nlisten kube\n mode tcp\n timeout connect 5s\n timeout client 5m\n timeout server 5m\n bind %s\n"+
+			" option httpchk GET /readyz\n default-server check check-ssl verify none inter 2s fall 1\n server leaving %s\n server staying %s backup\n",
+		balanced, leaving, strings.TrimPrefix(k.URL, "https://")))))
+	awaitListener(t, balanced)
+	admin, err := os.ReadFile(k.Kubeconfig)
+	harness.Must(t, err)
+	s := &scene{T: t, hub: h.Client()}
+	startAgent(t, "--nats", h.NATSURL(), "--data", t.TempDir(), "--interval", "100ms",
+		"--kubeconfig", writeFile(t, strings.Replace(string(admin), k.URL, "https://"+balanced, 1)))
+	harness.AwaitCondition(t, s.hub, cluster, events.ConditionReady, events.True)
+
+	replica.Signal(syscall.SIGTERM)
+	balancer.Stderr.Await(t, "kube/leaving is DOWN")
+	live := func(p events.Payload) bool {
+		probe, ok := p.(*events.Probe)
+		return ok && probe.Status == events.True
+	}
+	before := s.count(live)
+	harness.Eventually(t, func() error {
+		if n := s.count(live) - before; n < 20 {
+			return fmt.Errorf("only %d probes were True while one server was shutting down", n)
+		}
+		return nil
+	})
 }

@@ -153,9 +153,17 @@ func (s *scene) awaitNotReady(reason, words string) {
 
 func (s *scene) whatWentWhileTheAgentWasDownDisappears() {
 	s.agent.Kill()
+	// Kubernetes stores these two, and an entry cannot hold them as they are.
+	var ports []string
+	for i := range 1001 {
+		ports = append(ports, fmt.Sprintf("{name: p%d, port: %[1]d}", i+1))
+	}
+	s.kube.Apply(strings.Replace(slice("wide", 1), "{name: http, port: 8080}", strings.Join(ports, ","), 1) +
+		strings.Replace(slice("odd", 1), "service-name: odd", "service-name: My.Svc", 1))
 	s.kube.Kubectl("delete", "endpointslice/db-1", "crd/"+kustomizations)
 	s.agent = startAgent(s, s.args...)
 	awaitState(s, s.hub, false, "service db ready=1")
+	awaitState(s, s.hub, true, "service wide ready=1")
 	awaitState(s, s.hub, false, failedApps)
 	awaitState(s, s.hub, true, "service web ready=3")
 }

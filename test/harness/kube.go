@@ -47,23 +47,30 @@ func StartKube(t testing.TB) *Kube {
 // StartAPIServer runs a stopped API server again, on the same port, and waits until it is ready.
 func (k *Kube) StartAPIServer() {
 	k.t.Helper()
-	_, port, err := net.SplitHostPort(strings.TrimPrefix(k.URL, "https://"))
+	k.APIServer = k.StartReplica(strings.TrimPrefix(k.URL, "https://"))
+}
+
+// StartReplica runs one more API server on the same etcd, and waits until it is ready.
+func (k *Kube) StartReplica(address string, flags ...string) *Process {
+	k.t.Helper()
+	_, port, err := net.SplitHostPort(address)
 	Must(k.t, err)
-	k.APIServer = Start(k.t, exec.Command("kube-apiserver", "--etcd-servers="+k.etcdURL,
+	server := Start(k.t, exec.Command("kube-apiserver", append(flags, "--etcd-servers="+k.etcdURL,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--external-hostname=127.0.0.1", "--secure-port="+port,
 		"--endpoint-reconciler-type=none", // the reconciler refuses a loopback address
 		"--cert-dir="+k.path("certs"), "--token-auth-file="+k.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-issuer="+k.URL,
 		"--service-account-key-file="+k.path("sa.key"), "--service-account-signing-key-file="+k.path("sa.key"),
 		"--service-cluster-ip-range=203.0.113.0/24,2001:db8:5::/112",
-		"--disable-admission-plugins=ServiceAccount", "--profiling=false"))
+		"--disable-admission-plugins=ServiceAccount", "--profiling=false")...))
 	Eventually(k.t, func() error {
-		if !k.APIServer.Running() || !k.Etcd.Running() {
+		if !server.Running() || !k.Etcd.Running() {
 			k.t.Fatal("the control plane has exited")
 		}
-		_, err := k.kubectl("", "get", "--raw=/readyz")
+		_, err := k.kubectl("", "--server=https://"+address, "get", "--raw=/readyz")
 		return err
 	})
+	return server
 }
 
 // StartControllers runs kube-controller-manager with the controllers of workloads, services and
