@@ -2,17 +2,17 @@ package agent
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/fleetstream/fleetstream/events"
 )
 
 // amounts maps resource names to quantities.
-type amounts map[string]apiresource.Quantity
+type amounts corev1.ResourceList
 
 func (a amounts) add(other amounts) {
 	for name, q := range other {
@@ -32,90 +32,21 @@ func (a amounts) subtract(other amounts) {
 	}
 }
 
-func (a amounts) raiseTo(other amounts) {
-	for name, q := range other {
-		if q.Cmp(a[name]) > 0 {
-			a[name] = q
-		}
-	}
-}
-
 // podLoad is what a pod takes from its node.
 type podLoad struct {
 	node     string
 	requests amounts
 }
 
-type podNeeds struct{ Requests amounts }
-
-type podContainer struct {
-	Name, RestartPolicy string
-	Resources           podNeeds
-}
-
-type containerStatus struct {
-	Name               string
-	Resources          *podNeeds
-	AllocatedResources amounts
-}
-
-// podResources is the part of a pod that says what it takes.
-type podResources struct {
-	Spec struct {
-		NodeName                   string
-		Containers, InitContainers []podContainer
-		Resources                  podNeeds
-		Overhead                   amounts
-	}
-	Status struct {
-		Phase                                    string
-		Conditions                               []struct{ Type, Reason string }
-		ContainerStatuses, InitContainerStatuses []containerStatus
-	}
-}
-
-// readLoad counts as the scheduler does: the larger of what runs for good and of each step of
-// initialisation, unless the pod states its own requests, and then its overhead and its place.
+// readLoad counts as the scheduler does, and adds the pod's own place on its node.
 func readLoad(data []byte) (podLoad, error) {
-	var pod podResources
-	if err := json.Unmarshal(data, &pod); err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == podFailed {
+	var pod corev1.Pod
+	if err := json.Unmarshal(data, &pod); err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodFailed {
 		return podLoad{}, err
 	}
-	total, peak := amounts{}, amounts{}
-	for _, c := range pod.Spec.InitContainers {
-		if c.RestartPolicy == "Always" { // a sidecar
-			total.add(pod.held(c, pod.Status.InitContainerStatuses))
-			continue
-		}
-		step := amounts{}
-		step.add(total)
-		step.add(c.Resources.Requests)
-		peak.raiseTo(step)
-	}
-	for _, c := range pod.Spec.Containers {
-		total.add(pod.held(c, pod.Status.ContainerStatuses))
-	}
-	total.raiseTo(peak)
-	maps.Copy(total, pod.Spec.Resources.Requests)
-	total.add(pod.Spec.Overhead)
-	total["pods"] = *apiresource.NewQuantity(1, apiresource.DecimalSI)
-	return podLoad{pod.Spec.NodeName, total}, nil
-}
-
-// held is the most of what a container has and what it asks for, which differ while it is resized
-// in place. A size that the node can never give does not count.
-func (p *podResources) held(c podContainer, statuses []containerStatus) amounts {
-	i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == c.Name && s.Resources != nil })
-	if i < 0 {
-		return c.Resources.Requests
-	}
-	most := amounts{}
-	most.raiseTo(statuses[i].Resources.Requests)
-	most.raiseTo(statuses[i].AllocatedResources)
-	if !slices.Contains(p.Status.Conditions, struct{ Type, Reason string }{"PodResizePending", "Infeasible"}) {
-		most.raiseTo(c.Resources.Requests)
-	}
-	return most
+	requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	requests[corev1.ResourcePods] = *apiresource.NewQuantity(1, apiresource.DecimalSI)
+	return podLoad{pod.Spec.NodeName, amounts(requests)}, nil
 }
 
 // capacity joins nodes with the requests of their pods, on their way to the mirror.
@@ -182,7 +113,7 @@ func (c *capacity) show(name string) {
 		if node.Requested == nil {
 			node.Requested = events.Resources{}
 		}
-		node.Requested[resourceName] = events.Quantity(q.String())
+		node.Requested[string(resourceName)] = events.Quantity(q.String())
 	}
 	c.mirror.put(&node)
 }

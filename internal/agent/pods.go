@@ -5,13 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/judge"
 )
-
-const podFailed = "Failed"
 
 // unreadyPod is all that is kept of a workload's pod, and only while it is not ready.
 type unreadyPod struct {
@@ -25,23 +23,19 @@ type unreadyPod struct {
 
 // readUnreadyPod returns nil for a pod that cannot be why its workload is not ready.
 func readUnreadyPod(data []byte) (*unreadyPod, error) {
-	type condition struct{ Type, Status string }
-	var pod struct {
+	var pod struct { // the rest of its spec is the bulk, and is not needed
 		Metadata metav1.ObjectMeta
 		Spec     struct{ NodeName string }
-		Status   struct {
-			Phase      string
-			Conditions []condition
-		}
+		Status   corev1.PodStatus
 	}
 	if err := json.Unmarshal(data, &pod); err != nil {
 		return nil, err
 	}
 	o, owned := controllerOf(&pod.Metadata)
-	finished := pod.Status.Phase == podFailed
+	finished := pod.Status.Phase == corev1.PodFailed
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 	// An evicted pod lingers long after its workload has replaced it. A Job's failed pods are its result.
-	if !owned || pod.Metadata.DeletionTimestamp != nil || finished && o.kind != kindJob ||
-		slices.Contains(pod.Status.Conditions, condition{events.ConditionReady, string(events.True)}) {
+	if !owned || ready || pod.Metadata.DeletionTimestamp != nil || finished && o.kind != kindJob {
 		return nil, nil
 	}
 	p := &unreadyPod{owner: o, name: pod.Metadata.Name, node: pod.Spec.NodeName, finished: finished}
