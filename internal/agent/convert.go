@@ -124,18 +124,31 @@ func (s *informers) readObject(r resource, data []byte) (summary, error) {
 	return workload, err
 }
 
-// forOlderHubs repeats the verdict as a Ready condition, where the object has none that decides. A
-// hub that knows no verdicts would call every StatefulSet, DaemonSet and CronJob Unknown.
+// forOlderHubs keeps a healthy site True at a hub that knows no verdicts, and goes by an object's Ready
+// or Available. It adds a Ready where there is neither, as in a StatefulSet, and takes the generation
+// from one that the verdict has excused for being stale, as in a suspended Kustomization.
 func forOlderHubs(object *events.Object) *events.Object {
-	decides := func(c events.ObjectCondition) bool { return c.Type == events.ConditionReady || c.Type == "Available" }
-	if object.Verdict == nil || object.Verdict.Uncounted || slices.ContainsFunc(object.Conditions, decides) {
+	v := object.Verdict
+	if v == nil || v.Uncounted {
 		return object
 	}
-	ready := events.ObjectCondition{Type: events.ConditionReady, Status: object.Verdict.Status, Reason: object.Verdict.Reason}
-	if ready.Status != events.True {
-		ready.Message = object.Verdict.Message
+	with, decided := *object, false
+	with.Conditions = slices.Clone(object.Conditions)
+	for i, c := range with.Conditions {
+		if c.Type != events.ConditionReady && c.Type != "Available" {
+			continue
+		}
+		decided = true
+		if v.Status == events.True && c.ObservedGeneration != object.Generation {
+			with.Conditions[i].ObservedGeneration = 0
+		}
 	}
-	with := *object
-	with.Conditions = append(slices.Clip(object.Conditions), ready)
+	if !decided {
+		ready := events.ObjectCondition{Type: events.ConditionReady, Status: v.Status, Reason: v.Reason}
+		if v.Status != events.True {
+			ready.Message = v.Message
+		}
+		with.Conditions = append(with.Conditions, ready)
+	}
 	return &with
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -95,4 +96,27 @@ func TestARunningAgentSendsAgainWhatTheHubHasLost(t *testing.T) {
 			awaitInventory(2)
 		})
 	}
+}
+
+// A NATS server of the user's own keeps the connection of a site that was removed.
+func TestAnAgentOnYourOwnNATSTakesUpANewEnrolment(t *testing.T) {
+	t.Parallel()
+	data, address := t.TempDir(), harness.FreeAddress(t)
+	url, creds := "nats://"+address, filepath.Join(t.TempDir(), "site.creds")
+	cli := harness.NewCLI(t, url, "")
+	config := fmt.Sprintf("listen: %q\njetstream {store_dir: %q, max_file_store: 1TB}\n%s", address, t.TempDir(), cli.OK("nats-setup", "--data", data))
+	harness.Start(t, exec.Command(harness.Binary(t, "nats-server"), "--config", writeFile(t, config)))
+	harness.StartHub(t, func(c *hub.Config) { c.Data, c.NATS.URL, c.Security.Auth = data, url, true })
+	admin := client.Config{URL: url, Creds: filepath.Join(data, "admin.creds")}
+	cli.Env = append(cli.Env, "FLEETSTREAM_CREDS="+admin.Creds)
+	cli.OK("enroll", cluster, "--out", creds)
+	startAgent(t, "--nats", url, "--creds", creds, "--kubeconfig", stillCluster(t), "--data", t.TempDir(), "--interval", "100ms")
+	c := harness.Connect(t, admin)
+	harness.AwaitCondition(t, c, cluster, "NodeReady", events.True)
+
+	cli.OK("remove", cluster)
+	cli.OK("enroll", cluster, "--out", creds+".new")
+	harness.Must(t, os.Rename(creds+".new", creds))
+	harness.AwaitCondition(t, c, cluster, events.ConditionReady, events.True)
+	harness.AwaitCondition(t, c, cluster, "NodeReady", events.True)
 }
