@@ -11,6 +11,7 @@ type Register struct {
 	Cluster string            `json:"cluster"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Spec    ClusterSpec       `json:"spec,omitzero"`
+	Author
 }
 
 // Label changes some labels of a cluster, and leaves the others and its spec as they are. It
@@ -22,6 +23,7 @@ type Label struct {
 	Unset []string `json:"unset,omitempty"`
 	// Replace removes every label that Set does not name.
 	Replace bool `json:"replace,omitempty"`
+	Author
 }
 
 // Apply returns a patched copy of a cluster's labels.
@@ -40,6 +42,7 @@ func (l *Label) Apply(labels map[string]string) map[string]string {
 // Remove forgets a cluster wholly.
 type Remove struct {
 	Cluster string `json:"cluster"`
+	Author
 }
 
 // Policy changes settings for the clusters that its selector matches. Each field comes from the
@@ -54,6 +57,7 @@ type Policy struct {
 	SilenceLimit     *Duration `json:"silenceLimit,omitempty"`
 	Kinds            Kinds     `json:"kinds,omitempty"`
 	Deleted          bool      `json:"deleted,omitempty"`
+	Author
 }
 
 // Kinds maps an object kind to the way in which its objects are judged.
@@ -83,6 +87,7 @@ type Group struct {
 	Name     string `json:"name"`
 	Selector string `json:"selector,omitempty"`
 	Deleted  bool   `json:"deleted,omitempty"`
+	Author
 }
 
 // Maintenance is a window in which clusters are expected to misbehave.
@@ -97,6 +102,7 @@ type Maintenance struct {
 	End     *Time  `json:"end,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Deleted bool   `json:"deleted,omitempty"`
+	Author
 }
 
 // Tick is the hub's heartbeat. It moves log time, and its absence shows that the hub was deaf.

@@ -43,6 +43,7 @@ const (
 	TypeFence     EventType = "fence"
 	TypeReset     EventType = "reset"
 	TypeRejected  EventType = "rejected"
+	TypeChange    EventType = "change"
 )
 
 var eventTypes = []struct {
@@ -60,6 +61,7 @@ var eventTypes = []struct {
 	{TypeFence, func() Event { return new(FenceEvent) }},
 	{TypeReset, func() Event { return new(ResetEvent) }},
 	{TypeRejected, func() Event { return new(RejectedEvent) }},
+	{TypeChange, func() Event { return new(ChangeEvent) }},
 }
 
 // EventTypes lists every event type.

@@ -56,6 +56,7 @@ func samplePayloads() []Payload {
 		},
 		&Group{Name: "lte", Selector: "carrier=lte", Deleted: true},
 		&Maintenance{Name: "rewiring", Selector: new(""), Start: &Time{Time: noon}, End: &Time{Time: noon.Add(time.Hour)}, Reason: "new switch"},
+		&Credential{Action: "enrolled", Role: "site", Name: "shop.eu", Cluster: "shop.eu", Key: "UA", Author: Author{By: "admin"}},
 		&Tick{},
 		&Resync{StatusSeq: 9, Rules: 1, Reason: "restore"},
 	}
@@ -93,5 +94,6 @@ func sampleEvents() []Event {
 		&FenceEvent{Header: head(TypeFence, "")},
 		&ResetEvent{Header: head(TypeReset, ""), Count: 12, Reason: "restore"},
 		&RejectedEvent{Header: head(TypeRejected, shop), Error: "status: is required"},
+		&ChangeEvent{Header: head(TypeChange, ""), By: "ops", Kind: EntryPolicy, Name: "slow", Entry: `{"name":"slow","priority":1}`, Previous: `{"name":"slow"}`},
 	}
 }

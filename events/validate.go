@@ -10,6 +10,9 @@ import (
 func Validate(p Payload) error {
 	var c checker
 	p.validate(&c)
+	if signed, ok := p.(OperatorPayload); ok {
+		c.line("by", signed.Signature().By, maxName)
+	}
 	return c.result()
 }
 

@@ -154,6 +154,17 @@ func (f *Fold) matching(selectors []labels.Selector) []*cluster {
 // Policies returns the policies in force, by name. Treat what they point to as read-only.
 func (f *Fold) Policies() []events.Policy { return f.policies.InForce() }
 
+// Groups returns the groups that entries declared, by name.
+func (f *Fold) Groups() []events.Group {
+	list := []events.Group{}
+	for _, g := range f.groups.Values() {
+		if g.Name != events.GroupAll {
+			list = append(list, events.Group{Name: g.Name, Selector: g.Selector})
+		}
+	}
+	return list
+}
+
 // Windows returns the maintenance windows, by name, each with its start filled in. One that has
 // ended is listed for about a day more. Treat what they point to as read-only.
 func (f *Fold) Windows() []events.Maintenance {

@@ -177,10 +177,22 @@ func TestEndedWindowsLeaveAfterADay(t *testing.T) {
 	equal(t, 1, len(f.until("26h").fold.Windows()))
 }
 
+// everyType returns a log with entries of every type. Golden files depend on richLog, so newer types follow it.
+func everyType() []events.Record {
+	log := records(richLog(1, 2000))
+	for _, p := range []events.Payload{
+		&events.Credential{Action: "enrolled", Role: "reader", Name: "wall"},
+	} {
+		last := log[len(log)-1]
+		log = append(log, events.Record{Seq: last.Seq + 1, Time: last.Time, Subject: events.EntrySubject("main", "", p.EntryType()), Data: must(events.JSON.EncodePayload(p))})
+	}
+	return log
+}
+
 func TestEveryEntryTypeHasARule(t *testing.T) {
 	seen := map[events.EntryType]bool{}
 	f := processors.New(processors.Options{})
-	for _, rec := range records(richLog(1, 2000)) {
+	for _, rec := range everyType() {
 		if len(eventsOf[*events.RejectedEvent](f.Apply(rec))) == 0 {
 			seen[events.ParseAddress(rec.Subject).Type] = true
 		}

@@ -151,6 +151,23 @@ func (f *Fold) read(from events.Address, data []byte) (events.Payload, *cluster,
 // dispatch applies a valid payload. If it returns an error, no state has moved.
 func (f *Fold) dispatch(from events.Address, sender *cluster, payload events.Payload) error {
 	switch p := payload.(type) {
+	case events.OperatorPayload:
+		return f.operate(p)
+	case *events.Tick:
+		f.ticked = true
+	case *events.Resync:
+		f.resync(p)
+	case events.AgentPayload:
+		return f.report(from.Token, sender, p)
+	default:
+		return errNoRule
+	}
+	return nil
+}
+
+// control is dispatch for an operator's entry.
+func (f *Fold) control(payload events.OperatorPayload) error {
+	switch p := payload.(type) {
 	case *events.Register:
 		return f.register(p)
 	case *events.Label:
@@ -163,12 +180,7 @@ func (f *Fold) dispatch(from events.Address, sender *cluster, payload events.Pay
 		f.putGroup(p)
 	case *events.Maintenance:
 		f.putWindow(p)
-	case *events.Tick:
-		f.ticked = true
-	case *events.Resync:
-		f.resync(p)
-	case events.AgentPayload:
-		return f.report(from.Token, sender, p)
+	case *events.Credential: // only its change event matters
 	default:
 		return errNoRule
 	}

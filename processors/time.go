@@ -78,7 +78,7 @@ func (f *Fold) passTime(t time.Time) {
 		}
 	}
 	f.at.Time = t
-	f.calendar.Prune(t)
+	f.pruneWindows()
 }
 
 func (f *Fold) expireClusters(due []*cluster) {

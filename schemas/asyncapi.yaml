@@ -149,6 +149,16 @@ channels:
         name: maintenance
         payload:
           $ref: ./entries/maintenance.json
+  credentialEntry:
+    address: "fleet.{shard}.ctl.credential"
+    parameters:
+      shard:
+        $ref: "#/components/parameters/shard"
+    messages:
+      credential:
+        name: credential
+        payload:
+          $ref: ./entries/credential.json
   tickEntry:
     address: "fleet.{shard}.sys.tick"
     parameters:
@@ -321,6 +331,20 @@ channels:
           $ref: "#/components/schemas/eventHeaders"
         payload:
           $ref: ./events/rejected.json
+  changeEvent:
+    address: "fleet.{shard}.status.cluster.{cluster}.change"
+    parameters:
+      shard:
+        $ref: "#/components/parameters/shard"
+      cluster:
+        $ref: "#/components/parameters/cluster"
+    messages:
+      change:
+        name: change
+        headers:
+          $ref: "#/components/schemas/eventHeaders"
+        payload:
+          $ref: ./events/change.json
   shardRejectedEvent:
     address: "fleet.{shard}.status.shard.rejected"
     parameters:
@@ -333,6 +357,18 @@ channels:
           $ref: "#/components/schemas/eventHeaders"
         payload:
           $ref: ./events/rejected.json
+  shardChangeEvent:
+    address: "fleet.{shard}.status.shard.change"
+    parameters:
+      shard:
+        $ref: "#/components/parameters/shard"
+    messages:
+      change:
+        name: change
+        headers:
+          $ref: "#/components/schemas/eventHeaders"
+        payload:
+          $ref: ./events/change.json
 operations:
   probeEntry:
     action: receive
@@ -382,6 +418,10 @@ operations:
     action: receive
     channel:
       $ref: "#/channels/maintenanceEntry"
+  credentialEntry:
+    action: receive
+    channel:
+      $ref: "#/channels/credentialEntry"
   tickEntry:
     action: receive
     channel:
@@ -434,10 +474,18 @@ operations:
     action: send
     channel:
       $ref: "#/channels/rejectedEvent"
+  changeEvent:
+    action: send
+    channel:
+      $ref: "#/channels/changeEvent"
   shardRejectedEvent:
     action: send
     channel:
       $ref: "#/channels/shardRejectedEvent"
+  shardChangeEvent:
+    action: send
+    channel:
+      $ref: "#/channels/shardChangeEvent"
 components:
   parameters:
     shard:

@@ -192,6 +192,7 @@ func streams() (all []stream) {
 		}
 	}
 	add("shardRejectedEvent", events.TypeRejected, "")
+	add("shardChangeEvent", events.TypeChange, "")
 	return all
 }
 

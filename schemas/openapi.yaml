@@ -270,7 +270,7 @@ components:
   schemas:
     Time: {type: string, format: date-time}
     Status: {enum: ["True", "False", Unknown]}
-    EventType: {enum: [health, spec, object, endpoints, capacity, backfill, group, gap, fence, reset, rejected]}
+    EventType: {enum: [health, spec, object, endpoints, capacity, backfill, group, gap, fence, reset, rejected, change]}
     Error:
       type: object
       required: [status, error]

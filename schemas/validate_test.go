@@ -77,6 +77,7 @@ var rareEntries = [][2]string{
 	{"ctl.maintenance", `{"name":"m","cluster":"bare","end":"2030-01-01T00:00:00Z"}`},
 	{"ctl.group", `{"name":"nobody","selector":"no=one"}`},
 	{"ctl.group", `{"name":"lte","deleted":true}`},
+	{"ctl.credential", `{"action":"revoked","role":"site","name":"bare","cluster":"bare","by":"admin"}`},
 	{"ctl.remove", `{"cluster":"bare"}`},
 	{"in.bare.probe", `{"status":true,"ageMs":-1}`},
 	{"ctl.group", `{"name":"all"}`},

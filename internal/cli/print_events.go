@@ -78,6 +78,8 @@ func detail(e events.Event) string {
 		return "a resync begins"
 	case *events.ResetEvent:
 		return fmt.Sprintf("all state follows in %s: %s", counted(e.Count, "event", "events"), e.Reason)
+	case *events.ChangeEvent:
+		return query.Changed(e) + " by " + cmp.Or(e.By, "nobody named")
 	case *events.RejectedEvent:
 		return fmt.Sprintf("entry %d: %s", e.Cause, e.Error)
 	}

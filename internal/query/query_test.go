@@ -121,7 +121,7 @@ func TestAWatchHasTheLastWordOnWhatStopsMatching(t *testing.T) {
 }
 
 func TestEveryTypeOfEventIsStateOrIsKnownNotToBe(t *testing.T) {
-	passing := []events.EventType{events.TypeBackfill, events.TypeGap, events.TypeFence, events.TypeReset, events.TypeRejected}
+	passing := []events.EventType{events.TypeBackfill, events.TypeGap, events.TypeFence, events.TypeReset, events.TypeRejected, events.TypeChange}
 	for _, kind := range events.EventTypes() {
 		e, state := kind.New(), State{}
 		e.Head().Type = kind

@@ -73,22 +73,26 @@ func (c *Calendar) Put(m events.Maintenance, now time.Time) (affected []*Window)
 }
 
 // Prune forgets, once an hour, the windows that ended a day ago. Log time can be set back, so they
-// do not go at once.
-func (c *Calendar) Prune(now time.Time) {
+// do not go at once. It returns those that it forgot.
+func (c *Calendar) Prune(now time.Time) (forgotten []*Window) {
 	const every, kept = time.Hour, 24 * time.Hour
 	if now.Sub(c.Pruned) < every {
-		return
+		return nil
 	}
 	c.Pruned = now
 	for _, w := range c.Windows() {
 		if w.over(now.Add(-kept)) {
-			c.Put(events.Maintenance{Name: w.Name, Deleted: true}, now)
+			forgotten = append(forgotten, c.Put(events.Maintenance{Name: w.Name, Deleted: true}, now)...)
 		}
 	}
+	return forgotten
 }
 
 // Restart puts off pruning after a gap, which may be a clock that has jumped and will be set right.
 func (c *Calendar) Restart(now time.Time) { c.Pruned = now }
+
+// Get returns the window of that name.
+func (c *Calendar) Get(name string) (*Window, bool) { return c.byName.Get(name) }
 
 // Windows returns the windows by name.
 func (c *Calendar) Windows() []*Window { return c.byName.Values() }

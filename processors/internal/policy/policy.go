@@ -96,6 +96,12 @@ func (b *Book) enforce(p *events.Policy) (affected []labels.Selector) {
 	return append(affected, selector)
 }
 
+// Get returns the log's policy of that name.
+func (b *Book) Get(name string) (*events.Policy, bool) {
+	p, ok := b.logged[name]
+	return p, ok
+}
+
 // Logged returns the log's policies, overridden or not, by name.
 func (b *Book) Logged() []*events.Policy {
 	return slices.SortedFunc(maps.Values(b.logged), func(a, b *events.Policy) int { return cmp.Compare(a.Name, b.Name) })

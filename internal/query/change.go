@@ -1,0 +1,44 @@
+package query
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// Changed words what a change event did, without its author.
+func Changed(e *events.ChangeEvent) string {
+	what := string(e.Kind) + " " + e.Name
+	entry, _ := events.DecodePayload(e.Kind, []byte(e.Entry)) // one that was left out is worded without
+	switch p := entry.(type) {
+	case *events.Credential:
+		return p.Role + " " + p.Name + " " + p.Action
+	case *events.Register:
+		return "cluster " + e.Name + " registered"
+	case *events.Remove:
+		return "cluster " + e.Name + " removed"
+	case *events.Label:
+		return strings.Join(append([]string{"cluster", e.Name, "labelled"}, labelChanges(p)...), " ")
+	}
+	switch {
+	case e.Deleted && e.Entry == "":
+		return what + " expired"
+	case e.Deleted:
+		return what + " deleted"
+	case e.Previous != "":
+		return what + " replaced"
+	}
+	return what + " set"
+}
+
+func labelChanges(p *events.Label) (words []string) {
+	for _, key := range slices.Sorted(maps.Keys(p.Set)) {
+		words = append(words, key+"="+p.Set[key])
+	}
+	for _, key := range p.Unset {
+		words = append(words, key+"-")
+	}
+	return words
+}

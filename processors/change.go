@@ -1,0 +1,75 @@
+package processors
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/fleetstream/fleetstream/events"
+)
+
+// maxChangeText keeps a change event within one message, even as JSON that quotes JSON.
+const maxChangeText = 128 << 10
+
+// operate applies an operator's entry, and says who changed what. An entry with no author gives a
+// change event only for a policy or a window, of which no other event tells.
+func (f *Fold) operate(p events.OperatorPayload) error {
+	by := p.Signature().By
+	p.Signature().By = "" // it is a fact about the entry, and no part of the state that keeps p
+	before := f.setting(p)
+	if err := f.control(p); err != nil {
+		return err
+	}
+	if by == "" && before == f.setting(p) {
+		return nil
+	}
+	var about struct {
+		Name, Cluster string
+		Deleted       bool
+	}
+	entry := asText(p)
+	_ = json.Unmarshal([]byte(entry), &about) // every type spells these fields alike, if it has them
+	if p.EntryType() == events.EntryMaintenance {
+		about.Cluster = "" // the next window of this name may be another cluster's
+	}
+	f.emitChange(about.Cluster, &events.ChangeEvent{
+		By: by, Kind: p.EntryType(), Name: cmp.Or(about.Name, about.Cluster),
+		Deleted: about.Deleted || p.EntryType() == events.EntryRemove, Entry: entry, Previous: before,
+	})
+	return nil
+}
+
+// setting returns as text the policy or window that an entry names, or "" if there is none.
+func (f *Fold) setting(p events.Payload) string {
+	switch p := p.(type) {
+	case *events.Policy:
+		if held, ok := f.policies.Get(p.Name); ok {
+			return asText(held)
+		}
+	case *events.Maintenance:
+		if held, ok := f.calendar.Get(p.Name); ok {
+			return asText(&held.Maintenance)
+		}
+	}
+	return ""
+}
+
+// pruneWindows announces the windows that it forgets, so that change events can be undone to any time.
+func (f *Fold) pruneWindows() {
+	for _, w := range f.calendar.Prune(f.at.Time) {
+		f.emitChange("", &events.ChangeEvent{Kind: events.EntryMaintenance, Name: w.Name, Deleted: true, Previous: asText(&w.Maintenance)})
+	}
+}
+
+func (f *Fold) emitChange(cluster string, e *events.ChangeEvent) {
+	for _, text := range []*string{&e.Entry, &e.Previous} {
+		if len(*text) > maxChangeText {
+			*text, e.Truncated = "", true
+		}
+	}
+	f.emit(events.TypeChange, cluster, e)
+}
+
+func asText(p events.Payload) string {
+	text, _ := json.Marshal(p) // what was decoded can be encoded
+	return string(text)
+}
