@@ -91,7 +91,7 @@ func TestARestoreIsAnnouncedAfterAnError(t *testing.T) {
 	settings := `authorization { users: [{user: admin, password: x}, {user: hub, password: x, permissions: {publish: {deny: "$JS.API.STREAM.UPDATE.>"}}}] }`
 	server := harness.StartNATS(t, 1)[0]
 	server.Reload(settings)
-	as := func(user string) string { return strings.Replace(server.URL(), "://", "://"+user+":x@", 1) }
+	as := func(user string) string { return "nats://" + user + ":x@" + server.Address }
 	h.CLI().OK("restore", path, "--data", dir, "--nats", as("admin"))
 	harness.StartHub(t, func(c *hub.Config) { c.Data, c.NATS = dir, client.Config{URL: as("hub")} })
 	c := harness.Connect(t, client.Config{URL: as("admin")})

@@ -37,6 +37,9 @@ const fleet = `
 {"type":"probe","cluster":"down","status":"False"}
 `
 
+const slice = `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, endpoints: [{addresses: [198.51.100.8]}],
+  metadata: {name: %[1]s, namespace: default, labels: {kubernetes.io/service-name: %[1]s}}}`
+
 // stored returns all that the commands say of the fleet, without what a resync and the new rules add.
 func stored(t *testing.T, cli harness.CLI) map[string][]map[string]any {
 	t.Helper()
@@ -89,7 +92,12 @@ func upgrade(t *testing.T, released string, kube *harness.Kube, stop func(*harne
 		"--nats", "nats://"+listen, "--creds", site, "--kubeconfig", kube.Kubeconfig, "--data", t.TempDir(), "--interval", "1s"))
 	c := harness.Connect(t, client.Config{URL: "nats://" + listen, Creds: admin})
 	harness.AwaitCondition(t, c, "site", events.ConditionHealthy, events.True)
-	awaitOutput(t, old, "kubernetes", "get", "endpoints", "site")
+	addService := func(prefix string) {
+		name := prefix + strings.Split(listen, ":")[1]
+		kube.Apply(fmt.Sprintf(slice, name))
+		awaitOutput(t, old, name, "get", "endpoints", "site")
+	}
+	addService("before")
 	am.AwaitPages("FleetClusterNotReady down firing", "FleetClusterUnhealthy broken firing")
 	before, history := stored(t, old), old.OK("history", "down")
 	stop(hub)
@@ -105,10 +113,7 @@ func upgrade(t *testing.T, released string, kube *harness.Kube, stop func(*harne
 		}
 	}
 
-	node := "n" + strings.Split(listen, ":")[1]
-	kube.Apply(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s}}", node))
-	awaitOutput(t, old, node, "get", "objects", "site")
-	kube.Kubectl("delete", "node", node)
+	addService("after")
 	old.OK("label", "healthy", "ring=1")
 	old.OK("maintenance", "end", "rewire")
 	old.Input(`{"type":"probe","cluster":"rolling","status":"False"}`).OK("publish", "-f", "-")
