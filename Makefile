@@ -1,6 +1,6 @@
 export CGO_ENABLED = 0
 
-.PHONY: build dist demo test test-race test-real test-faults lint bench
+.PHONY: build dist demo test test-race test-real test-api test-faults lint bench
 
 build: ## both binaries, into bin/
 	go build -o bin/ ./cmd/...
@@ -32,6 +32,11 @@ test-race: ## the concurrent code under the race detector, which needs a C compi
 
 test-real: ## tests against real programs, which must be on PATH; .ci/run installs them
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
+
+RELEASE = a2c8e02
+
+test-api: ## fails on an incompatible change to the exported Go API since the last release; needs apidiff
+	.ci/apidiff $(RELEASE)
 
 SEED ?= 1
 RUNS ?= 2

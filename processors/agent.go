@@ -127,7 +127,7 @@ func (f *Fold) applySlice(c *cluster, p *events.Slice, slice *endpoints.Slice) [
 	if slice == nil {
 		return c.serviceSet().delete(f.at.Time, key)
 	}
-	return c.serviceSet().put(key, p.Service, slice, f.arrival(c, events.EntryEndpoints, ""))
+	return c.serviceSet().put(key, p.Service, slice, Size(p), f.arrival(c, events.EntryEndpoints, ""))
 }
 
 func (f *Fold) applyNode(c *cluster, p *events.Node) []events.Event {

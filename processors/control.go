@@ -1,6 +1,7 @@
 package processors
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -116,11 +117,25 @@ func (f *Fold) catchUp(c *cluster) []events.Event {
 	return f.configure(c)
 }
 
-func (f *Fold) putPolicy(p *events.Policy) {
+// maxDeclared bounds a shard's groups, and its policies: each is matched against every cluster.
+const maxDeclared = 1000
+
+// isFull lets pass what a log of rules 1, which had no bound, holds.
+func (f *Fold) isFull(count int) bool { return count >= maxDeclared && f.at.Rules > 1 }
+
+func overLimit(what string) error {
+	return &events.FieldError{Field: "name", Problem: fmt.Sprintf("is over the limit of %d %s for a shard", maxDeclared, what)}
+}
+
+func (f *Fold) putPolicy(p *events.Policy) error {
+	if _, known := f.policies.Get(p.Name); !known && !p.Deleted && f.isFull(f.policies.Len()) {
+		return overLimit("policies")
+	}
 	for _, c := range f.matching(f.policies.Put(p)) {
 		f.preserve(c)
 		f.settle(c, f.configure(c)...)
 	}
+	return nil
 }
 
 func (f *Fold) putWindow(p *events.Maintenance) {

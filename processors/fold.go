@@ -175,9 +175,9 @@ func (f *Fold) control(payload events.OperatorPayload) error {
 	case *events.Remove:
 		f.remove(p.Cluster)
 	case *events.Policy:
-		f.putPolicy(p)
+		return f.putPolicy(p)
 	case *events.Group:
-		f.putGroup(p)
+		return f.putGroup(p)
 	case *events.Maintenance:
 		f.putWindow(p)
 	case *events.Credential: // only its change event matters

@@ -73,12 +73,14 @@ func (f *Fold) regroup(c *cluster) {
 	f.move(c.groups, groups.Member{}, c.member())
 }
 
-func (f *Fold) putGroup(p *events.Group) {
+func (f *Fold) putGroup(p *events.Group) error {
 	g, known := f.groups.Get(p.Name)
 	switch {
 	case p.Deleted && known:
 		f.deleteGroup(g)
 	case p.Deleted, known && g.Selector == p.Selector:
+	case !known && f.isFull(f.groups.Len()-1):
+		return overLimit("groups")
 	default:
 		if !known {
 			g = f.addGroup(p.Name)
@@ -88,6 +90,7 @@ func (f *Fold) putGroup(p *events.Group) {
 		f.recruit(g)
 		f.touch(g)
 	}
+	return nil
 }
 
 // recruit makes a group's members the clusters that it matches.
@@ -118,10 +121,22 @@ func (f *Fold) deleteGroup(g *group) {
 func (f *Fold) judgeGroups(due []*group) {
 	slices.SortFunc(due, func(a, b *group) int { return cmp.Compare(a.Name, b.Name) })
 	for _, g := range due {
-		if g.Judge(f.at.Time) {
+		if g.Judge(f.at.Time, f.finder(g)) {
 			f.emit(events.TypeGroup, "", g.event())
 		}
 		f.groupsDue.Set(&g.slot, g.Due())
+	}
+}
+
+func (f *Fold) finder(g *group) groups.Finder {
+	return func(from, conditionType string, status events.Status) (name, reason string) {
+		f.clusters.Ascend(from, func(_ string, c *cluster) bool {
+			if shown, _ := conditions.Get(c.Shown, conditionType); shown.Status == status && g.matcher.Matches(&c.Labels) {
+				name, reason = c.Name, shown.Reason
+			}
+			return name == ""
+		})
+		return name, reason
 	}
 }
 

@@ -171,3 +171,30 @@ func TestRefuseMovesTimeAndRejects(t *testing.T) {
 	})).want("40 a Healthy=Unknown/ClusterStatusUnknown", "40 a Ready=Unknown/ClusterStatusUnknown", "60 - rejected")
 	equal(t, "line 2: not JSON", last[*events.RejectedEvent](f).Error)
 }
+
+func TestGroupsAndPoliciesAreBounded(t *testing.T) {
+	for what, declare := range map[string]func(name string) events.Payload{
+		"groups":   func(name string) events.Payload { return &events.Group{Name: name} },
+		"policies": func(name string) events.Payload { return &events.Policy{Name: name} },
+	} {
+		var log []entry
+		for i := range 1002 {
+			log = append(log, entry{origin, "", declare(fmt.Sprint("n", i%1001))})
+		}
+		rejected := eventsOf[*events.RejectedEvent](fresh(log))
+		equal(t, 1, len(rejected))
+		equal(t, "name: is over the limit of 1000 "+what+" for a shard", rejected[0].Error)
+	}
+}
+
+func TestSizeFollowsTheState(t *testing.T) {
+	slice := &events.Slice{Namespace: "n", Name: "s", Service: "x", Ports: []events.Port{{Port: 80}, {Port: 81}}, Endpoints: []events.Endpoint{{Addresses: []string{"198.51.100.7"}}}}
+	object := &events.Object{Kind: "App", Name: "x", Conditions: []events.ObjectCondition{{Type: "Ready", Status: events.True, Reason: "Up"}}}
+	f := processors.New(processors.Options{})
+	want := f.Size("a", slice, object)
+	equal(t, 256+2*64+12+512+64+7, want)
+	foldAll(f, records([]entry{{origin, "a", slice}, {origin, "a", object}, {origin, "a", slice}, {origin, "a", object}}))
+	equal(t, want, restored(t, f, processors.Options{}).Size("a", slice, object))
+	equal(t, want, f.Size("a"))
+	equal(t, 0, f.Size("a", &events.Slice{Namespace: "n", Name: "s", Deleted: true}, &events.Object{Kind: "App", Name: "x", Deleted: true}))
+}

@@ -28,9 +28,9 @@ func sortedNames[V any](m map[namespaced]V) []namespaced {
 // services holds one cluster's services, and knows which of them each slice belongs to. A slice
 // that belongs to none is not kept.
 type services struct {
-	unions    map[namespaced]*endpoints.Service
-	slices    map[namespaced]placement
-	endpoints int
+	unions          map[namespaced]*endpoints.Service
+	slices          map[namespaced]placement
+	endpoints, size int
 
 	listing grace.Listing
 	tracker grace.Tracker
@@ -40,9 +40,9 @@ type services struct {
 const endpointsKind = "Endpoints"
 
 type placement struct {
-	service   string
-	endpoints int
-	written   uint64 // log sequence
+	service         string
+	endpoints, size int
+	written         uint64 // log sequence
 }
 
 // serviceSet returns the cluster's services, which it makes if need be.
@@ -101,11 +101,11 @@ func (s *services) admit(key namespaced, count int) error {
 	return nil
 }
 
-func (s *services) put(key namespaced, service string, slice *endpoints.Slice, at objects.Arrival) (details []events.Event) {
+func (s *services) put(key namespaced, service string, slice *endpoints.Slice, size int, at objects.Arrival) (details []events.Event) {
 	if old, known := s.slices[key]; known && old.service != service {
 		details = s.delete(at.Time, key)
 	}
-	s.place(key, placement{service: service, endpoints: slice.Len(), written: at.Seq})
+	s.place(key, placement{service: service, endpoints: slice.Len(), size: size, written: at.Seq})
 	name := namespaced{key.Namespace, service}
 	union, existed := s.unions[name]
 	if !existed {
@@ -122,6 +122,7 @@ func (s *services) put(key namespaced, service string, slice *endpoints.Slice, a
 
 func (s *services) place(key namespaced, p placement) {
 	s.endpoints += p.endpoints - s.slices[key].endpoints
+	s.size += p.size - s.slices[key].size
 	s.slices[key] = p
 }
 
@@ -132,7 +133,7 @@ func (s *services) delete(now time.Time, keys ...namespaced) (details []events.E
 		if old, known := s.slices[key]; known {
 			name := namespaced{key.Namespace, old.service}
 			gone[name] = append(gone[name], key.Name)
-			s.endpoints -= old.endpoints
+			s.endpoints, s.size = s.endpoints-old.endpoints, s.size-old.size
 			delete(s.slices, key)
 		}
 	}

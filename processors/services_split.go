@@ -48,6 +48,15 @@ func takeFitting(list *[]events.Endpoint, room *int) []events.Endpoint {
 // characters, so escaping can at most double it.
 func estimateSize(e *events.Endpoint) int {
 	const perEndpoint, perAddress, perPort = 256, 4, 64 // names of fields, and punctuation
+	text := textOf(e)
+	for _, p := range e.Ports {
+		text += len(p.Name) + len(p.Protocol) + len(p.AppProtocol)
+	}
+	return perEndpoint + perAddress*len(e.Addresses) + perPort*len(e.Ports) + 2*text
+}
+
+// textOf counts the bytes of an endpoint's text, its ports aside.
+func textOf(e *events.Endpoint) int {
 	text := len(e.Hostname)
 	for _, address := range e.Addresses {
 		text += len(address)
@@ -60,8 +69,5 @@ func estimateSize(e *events.Endpoint) int {
 	if t := e.TargetRef; t != nil {
 		text += len(t.APIVersion) + len(t.Kind) + len(t.Namespace) + len(t.Name) + len(t.UID) + len(t.FieldPath)
 	}
-	for _, p := range e.Ports {
-		text += len(p.Name) + len(p.Protocol) + len(p.AppProtocol)
-	}
-	return perEndpoint + perAddress*len(e.Addresses) + perPort*len(e.Ports) + 2*text
+	return text
 }

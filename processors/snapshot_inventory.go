@@ -122,9 +122,11 @@ func (s *services) load(list []snapshot.Service, records snapshot.Grace, now tim
 		if len(saved.Written) != len(saved.Slices) {
 			return fmt.Errorf("service %q: its slices do not match their sequences", name.Name)
 		}
-		s.unions[name] = endpoints.Load(convert(saved.Slices, loadSlice))
-		for i, slice := range saved.Slices {
-			s.place(namespaced{name.Namespace, slice.Name}, placement{name.Name, len(slice.Endpoints), saved.Written[i]})
+		loaded := convert(saved.Slices, loadSlice)
+		s.unions[name] = endpoints.Load(loaded)
+		for i, slice := range loaded {
+			size := sizeOfSlice(slice.Ports, convert(slice.Endpoints, func(e endpoints.SavedEndpoint) events.Endpoint { return e.Endpoint }))
+			s.place(namespaced{name.Namespace, slice.Name}, placement{name.Name, len(slice.Endpoints), size, saved.Written[i]})
 		}
 		if len(records.Records) == 0 {
 			s.judge(name, now, false) // version 1 has no record of a service that is down

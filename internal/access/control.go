@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fleetstream/fleetstream/internal/access/auth"
@@ -31,6 +32,8 @@ type Control struct {
 	roster   *roster.Roster
 	hub      Hub
 	listener gate.Listener
+	// barred holds the keys that are cut off.
+	barred sync.Map
 	// accepting is closed once sites can be heard, and open is set once the gate is.
 	accepting chan struct{}
 	open      atomic.Bool
@@ -66,14 +69,9 @@ func Open(cfg Config) (*Control, error) {
 	return c, nil
 }
 
-func (c *Control) openTLS() (err error) {
+func (c *Control) openTLS() error {
 	cfg, own := c.cfg, c.cfg.Cert != ""
-	var config *tls.Config
-	if own {
-		config, err = auth.FileTLS(cfg.Cert, cfg.Key)
-	} else if c.keys != nil {
-		config, err = c.keys.CA.ServerTLS(c.names())
-	}
+	config, err := c.certificate()
 	if !cfg.External && (own || cfg.exposed(cfg.Listen)) {
 		c.natsTLS = config
 	}
@@ -84,6 +82,21 @@ func (c *Control) openTLS() (err error) {
 		c.httpTLS = config
 	}
 	return err
+}
+
+// certificate returns the user's own, a generated one, or nil.
+func (c *Control) certificate() (generated *tls.Config, err error) {
+	if c.keys != nil {
+		generated, err = c.keys.CA.ServerTLS(c.names())
+	}
+	if c.cfg.Cert == "" || err != nil {
+		return generated, err
+	}
+	own, err := auth.FileTLS(c.cfg.Cert, c.cfg.Key)
+	if generated == nil || err != nil {
+		return own, err
+	}
+	return auth.WithLocal(own, generated), nil
 }
 
 // names returns what a generated certificate is good for.

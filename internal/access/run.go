@@ -16,6 +16,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/roster"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
 )
 
 // maxBacklogWait bounds how long connections can keep a starting hub from its work.
@@ -26,11 +27,19 @@ type Hub struct {
 	JS jetstream.JetStream
 	// Dial returns another connection of the hub's own.
 	Dial     func(name string) (*nats.Conn, error)
-	Shards   []string
+	Shards   []Shard
 	Replicas int
 	// Broker is the embedded server, or nil. ReconnectBacklog reports whether sites are queueing to connect to it.
 	Broker           *broker.Broker
 	ReconnectBacklog func() bool
+}
+
+// Shard is the fold that a gate's entries go to.
+type Shard struct {
+	Name    string
+	Inspect func(look func(*processors.Fold)) error
+	// Meter has the effects of entries reported to a function.
+	Meter func(charge func(effects []gate.Effect, folded uint64))
 }
 
 // Attach prepares what Run runs.
@@ -109,12 +118,13 @@ func (c *Control) retry(ctx context.Context, step func(context.Context) error) e
 }
 
 func (c *Control) letIn(ctx context.Context, tasks *errgroup.Group) error {
-	for _, name := range c.hub.Shards {
-		shard, log := streams.Shard{JS: c.hub.JS, Name: name}, c.cfg.Log.With().Str("shard", name).Logger()
-		g, err := gate.Open(gate.Config{Listener: c.listener, Shard: shard, Limit: c.cfg.Limit, Log: log})
+	for _, s := range c.hub.Shards {
+		shard, log := streams.Shard{JS: c.hub.JS, Name: s.Name}, c.cfg.Log.With().Str("shard", s.Name).Logger()
+		g, err := gate.Open(gate.Config{Listener: c.listener, Shard: shard, Limit: c.cfg.Limit, Inspect: s.Inspect, CutOff: c.cutOff, Log: log})
 		if err != nil {
 			return err
 		}
+		s.Meter(g.Charge)
 		tasks.Go(func() error { return c.OnceAccepting(ctx, g.Run) })
 	}
 	if err := (gate.ReadProxy{Listener: c.listener, JS: c.hub.JS}).Serve(ctx); err != nil {
@@ -124,7 +134,7 @@ func (c *Control) letIn(ctx context.Context, tasks *errgroup.Group) error {
 		return fmt.Errorf("open the gate: %w", err)
 	}
 	if !c.cfg.External {
-		c.hub.Broker.Admit(c.holder)
+		c.hub.Broker.Admit(c.welcome)
 		c.awaitBacklog(ctx)
 		close(c.accepting)
 	}

@@ -3,7 +3,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,7 +19,7 @@ import (
 	"github.com/fleetstream/fleetstream/schemas"
 )
 
-// answerTimeout bounds a request, so that a client that does not read cannot hold its answer in memory.
+// answerTimeout bounds the making of an answer.
 const answerTimeout = 5 * time.Minute
 
 // Config sets up a Server.
@@ -52,6 +51,7 @@ type Server struct {
 	// subscribers has a place for each open event stream.
 	subscribers chan struct{}
 	past        lastPast
+	outgoing    outgoing
 }
 
 // StatePaths holds the path of each type of state.
@@ -112,15 +112,8 @@ func route[Answer any](s *Server, path, parameters string, answer func(context.C
 			s.refuse(w, r, err)
 			return
 		}
-		writeJSON(w, http.StatusOK, result)
+		writeJSON(s, w, http.StatusOK, result)
 	})
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, value T) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // not every writer has deadlines
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }
 
 // Error is the body of every answer but 200.
@@ -143,7 +136,7 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		s.cfg.Log.Debug().Err(err).Str("path", r.URL.Path).Msg("request failed")
 		refusal = failf(http.StatusServiceUnavailable, "the hub cannot answer now: %v", err)
 	}
-	writeJSON(w, refusal.Status, refusal)
+	writeJSON(s, w, refusal.Status, refusal)
 }
 
 func notFound(q Query) error {

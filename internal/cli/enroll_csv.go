@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	maxSitesBytes = 64 << 20
+	maxSitesBytes        = 64 << 20
+	maxSites, maxColumns = 250_000, 512
 	// maxPreamble is how many rows, such as a title, may stand above the header.
 	maxPreamble = 20
 )
@@ -45,7 +46,7 @@ func readSites(src io.Reader, common map[string]string) ([]applicant, error) {
 		return nil, err
 	}
 	var sites []applicant
-	lines := map[string]int{}
+	lines, bad := map[string]int{}, 0
 	for {
 		cells, line, err := s.next()
 		switch {
@@ -55,12 +56,20 @@ func readSites(src io.Reader, common map[string]string) ([]applicant, error) {
 			return sites, nil
 		case err != nil:
 			return nil, err
+		case len(sites) == maxSites:
+			return nil, fmt.Errorf("it is over the limit of %d sites", maxSites)
 		}
 		site := s.site(cells, common)
 		if site.line = line; lines[site.Name] == 0 {
 			lines[site.Name] = line
 		} else if site.problem == nil {
 			site.problem = fmt.Errorf("%s is also on line %d", site.Name, lines[site.Name])
+		}
+		if site.problem != nil {
+			bad++
+		}
+		if bad > maxLines {
+			return nil, fmt.Errorf("over %d rows are bad, so none is enrolled; line %d: %w", maxLines, line, site.problem)
 		}
 		sites = append(sites, site)
 	}
@@ -96,6 +105,9 @@ func nameColumn(headings []string) int {
 
 // setKeys lowers the headings' case, so that "Region" gives the label that selectors look for.
 func (s *sheet) setKeys(headings []string) error {
+	if len(headings) > maxColumns {
+		return fmt.Errorf("it is over the limit of %d columns", maxColumns)
+	}
 	for _, heading := range headings {
 		key := strings.ToLower(heading)
 		if key != "" && slices.Contains(s.keys, key) {

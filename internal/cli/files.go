@@ -20,7 +20,8 @@ import (
 	"github.com/fleetstream/fleetstream/processors"
 )
 
-const maxWarnings = 100
+// maxLines caps the errors, and the warnings, that are printed about files.
+const maxLines = 100
 
 // files is the input of a command that takes -f.
 type files struct {
@@ -95,10 +96,13 @@ func (f *files) readOne(ctx context.Context, a *app, reader *input.Reader, path 
 			item.Err = f.sender.MayPublish(a.shards[0], item.Entry)
 		}
 		if item.Err != nil {
-			f.bad++
-			a.notef("%s:%d: %v", name, item.Line, item.Err)
+			if f.bad++; f.bad <= maxLines {
+				a.notef("%s:%d: %v", name, item.Line, item.Err)
+			} else if f.bad == maxLines+1 {
+				a.notef("further errors are only counted")
+			}
 		}
-		if doubt := f.doubt(item); doubt != "" && !f.warned[doubt] && len(f.warned) < maxWarnings {
+		if doubt := f.doubt(item); doubt != "" && !f.warned[doubt] && len(f.warned) < maxLines {
 			f.warned[doubt] = true
 			a.notef("%s:%d: warning: %s", name, item.Line, doubt)
 		}

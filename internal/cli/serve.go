@@ -52,6 +52,11 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.Var(durationFlag(&cfg.StatusAge), "status-retention", "keep status events this long")
 	flags.Var(sizeFlag(&cfg.Streams.StatusBytes), "status-size", "keep at most this much of the status stream")
 	flags.StringArrayVar(&cfg.Observe.Alertmanagers, "alertmanager", nil, "send alerts to the Alertmanager at this `URL`; repeat it for each")
+	am := &cfg.Observe.AlertmanagerCredentials
+	flags.StringVar(&am.Token, "alertmanager-token-file", "", "`FILE` of a bearer token for Alertmanager")
+	flags.StringVar(&am.Cert, "alertmanager-cert", "", "`FILE` of a client certificate for Alertmanager")
+	flags.StringVar(&am.Key, "alertmanager-key", "", "`FILE` of its key")
+	flags.StringVar(&am.CA, "alertmanager-ca", "", "`FILE` of the certificates that sign Alertmanager's")
 	flags.StringVar(&cfg.Observe.ExternalURL, "external-url", "", "`URL` at which people reach the web page, for the links in alerts")
 	flags.BoolVar(&cfg.Observe.NoClusterMetrics, "no-cluster-metrics", false, "leave the series of single clusters out of /metrics")
 	flags.StringVar(&cfg.SQL, "sql", "", "`URL` of a PostgreSQL database for history, in place of SQLite in the data folder [$FLEETSTREAM_SQL]")

@@ -13,6 +13,8 @@ import (
 const (
 	GetStatus       Call[None, Status]            = "status"
 	GetRegistration Call[string, events.Register] = "registration"
+	// GetNoisiest names the sites that cost most.
+	GetNoisiest Call[None, []Load] = "noisiest"
 	// Relabel changes some labels of a cluster that exists.
 	Relabel Call[RelabelRequest, None] = "relabel"
 	// Rebuild drops the named projection, or each that stores data, and replies with their names.
@@ -24,6 +26,12 @@ var (
 	GetPolicies = List[events.Policy]{"policies", func(p events.Policy) string { return p.Name }}
 	GetWindows  = List[events.Maintenance]{"maintenance", func(w events.Maintenance) string { return w.Name }}
 )
+
+// Load is how much a site has added to the log and the status stream in the last 5 to 10 minutes.
+type Load struct {
+	Cluster string `json:"cluster"`
+	Bytes   uint64 `json:"bytes"`
+}
 
 // RelabelRequest is the request of Relabel.
 type RelabelRequest struct {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
@@ -59,6 +60,8 @@ type Engine struct {
 
 	foldMu sync.Mutex
 	fold   *processors.Fold
+	loads  loads
+	charge func([]gate.Effect, uint64)
 
 	progressMu sync.Mutex
 	progress   Progress
@@ -137,6 +140,13 @@ func (e *Engine) Inspect(look func(*processors.Fold)) error {
 	}
 	look(e.fold)
 	return nil
+}
+
+// Meter has charge told, whenever entries are folded, of their effects and the last one's sequence.
+func (e *Engine) Meter(charge func(effects []gate.Effect, folded uint64)) {
+	e.foldMu.Lock()
+	defer e.foldMu.Unlock()
+	e.charge = charge
 }
 
 // Resync asks for all current state to be written afresh, if this engine is the writer.

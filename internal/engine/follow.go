@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
-// maxUnwritten is how many events may wait to be written before the worker stops reading.
-const maxUnwritten = 200_000
+// The worker stops reading while this many events, or bytes of them, wait to be written.
+const maxUnwritten, maxUnwrittenBytes = 200_000, 64 << 20
 
 // errDiverged sends a worker back to a snapshot before it may blame the status stream.
 var errDiverged = errors.New("the status stream differs from this fold")
@@ -31,6 +32,10 @@ type worker struct {
 	agreed bool
 	// resyncReason is a reason to resync although the stream may match. The next epoch clears it.
 	resyncReason string
+
+	// recoveredThrough is where the log ended then, and effects are those not yet charged.
+	recoveredThrough uint64
+	effects          []gate.Effect
 
 	capture *snapshot
 	saved   saved
@@ -83,7 +88,7 @@ func (w *worker) read(ctx context.Context) error {
 	case writing && w.capture != nil:
 		wait = time.Millisecond // a snapshot that never paused would keep the runtime from polling the network
 	}
-	if len(w.queue.events) > maxUnwritten && w.writable() {
+	if (len(w.queue.events) > maxUnwritten || w.queue.bytes > maxUnwrittenBytes) && w.writable() {
 		return retry.Sleep(ctx, wait)
 	}
 	entries, err := w.reader.Next(ctx, wait)
@@ -96,11 +101,16 @@ func (w *worker) read(ctx context.Context) error {
 	}
 	w.foldMu.Lock()
 	defer w.foldMu.Unlock()
+	w.loads.rotate(time.Now())
 	for _, entry := range entries {
 		if err := w.apply(entry); err != nil {
 			return err
 		}
 	}
+	if w.charge != nil {
+		w.charge(w.effects, w.reader.Mark().Seq)
+	}
+	w.effects = w.effects[:0]
 	w.queue.dropThrough(w.seen.tail.Seq)
 	w.count(func(p *Progress) { p.Entries += uint64(len(entries)) })
 	return nil
@@ -115,6 +125,7 @@ func (w *worker) apply(entry streams.Message) error {
 		w.queue, w.resyncReason = queue{base: streams.Mark{Seq: w.position.Fence}, afterFence: true}, ""
 		w.count(func(p *Progress) { p.Resyncs++ })
 	}
+	sender, caused := events.ParseAddress(entry.Subject).Token, 0
 	for _, e := range out {
 		if e.Head().Epoch != w.position.Epoch {
 			continue // unwritten output of the epoch that has just ended
@@ -125,6 +136,10 @@ func (w *worker) apply(entry streams.Message) error {
 		if err := w.queue.push(e, w.encoding, w.position.Time); err != nil {
 			return errors.Join(errDiverged, err)
 		}
+		if events.ClusterToken(e.Head().Cluster) == sender {
+			caused += len(w.queue.events[len(w.queue.events)-1].Data)
+		}
 	}
+	w.account(entry, caused)
 	return nil
 }

@@ -36,7 +36,7 @@ func (e *Engine) recover(ctx context.Context) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{Engine: e, recovered: time.Now(), encoding: status.Encoding()}
+	w := &worker{Engine: e, recovered: time.Now(), recoveredThrough: log.State.LastSeq, encoding: status.Encoding()}
 	if fold == nil {
 		fold = processors.New(processors.Options{})
 		if !whole {

@@ -20,6 +20,7 @@ type queue struct {
 	// afterFence says that base is a fence, whose chain the fold cannot know.
 	afterFence bool
 	events     []queued
+	bytes      int
 }
 
 type queued struct {
@@ -34,6 +35,7 @@ func (q *queue) push(e events.Event, enc events.Encoding, logTime time.Time) err
 	}
 	out, err := streams.Chain(previous.Sum, e, enc)
 	q.events = append(q.events, queued{out, logTime})
+	q.bytes += len(out.Data)
 	return err
 }
 
@@ -43,6 +45,9 @@ func (q *queue) dropThrough(seq uint64) {
 	}
 	n := min(seq-q.base.Seq, uint64(len(q.events)))
 	q.base, q.afterFence = q.events[n-1].Mark, false
+	for _, e := range q.events[:n] {
+		q.bytes -= len(e.Data)
+	}
 	clear(q.events[:n])
 	q.events = q.events[n:]
 }

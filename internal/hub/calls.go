@@ -28,6 +28,7 @@ func (s *shard) answerCalls(ctx context.Context) error {
 		control.GetWindows.Serve(ctx, nc, s.Name, func(ctx context.Context) ([]events.Maintenance, error) {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
+		control.GetNoisiest.Serve(ctx, nc, s.Name, func(context.Context, control.None) ([]control.Load, error) { return s.engine.Noisiest(), nil }),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
 		control.GetReceipt.Serve(ctx, nc, s.Name, s.receipt),
 		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),

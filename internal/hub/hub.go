@@ -45,6 +45,7 @@ type Hub struct {
 
 // Open takes the data folder and the ports, and starts the embedded server. Run must follow.
 func Open(cfg Config) (*Hub, error) {
+	cfg.Streams.Embedded = cfg.embedded()
 	h := &Hub{cfg: cfg}
 	h.stager = &backup.Stager{Data: cfg.Data, CopyHistory: h.copyHistory}
 	if err := h.open(); err != nil {
@@ -76,11 +77,11 @@ func (h *Hub) open() error {
 	if err := h.connect(); err != nil {
 		return err
 	}
-	if err := h.attachAccess(); err != nil {
-		return err
-	}
 	for _, name := range h.cfg.Shards {
 		h.shards = append(h.shards, h.newShard(name))
+	}
+	if err := h.attachAccess(); err != nil {
+		return err
 	}
 	return h.openHistory()
 }
@@ -99,8 +100,12 @@ func (h *Hub) connect() (err error) {
 }
 
 func (h *Hub) attachAccess() error {
+	var shards []access.Shard
+	for _, s := range h.shards {
+		shards = append(shards, access.Shard{Name: s.Name, Inspect: s.engine.Inspect, Meter: s.engine.Meter})
+	}
 	return h.access.Attach(access.Hub{
-		JS: h.conn.JetStream(), Shards: h.cfg.Shards, Replicas: h.cfg.Streams.Replicas,
+		JS: h.conn.JetStream(), Shards: shards, Replicas: h.cfg.Streams.Replicas,
 		Broker: h.broker, ReconnectBacklog: func() bool { return h.backlog() },
 		Dial: func(name string) (*nats.Conn, error) {
 			conn, err := h.dial(name)

@@ -24,7 +24,8 @@ import (
 // Observe sets up metrics and alerts.
 type Observe struct {
 	// Alertmanagers each get every alert.
-	Alertmanagers []string
+	Alertmanagers           []string
+	AlertmanagerCredentials alerts.Credentials
 	// ExternalURL is where people reach the web page.
 	ExternalURL string
 	// NoClusterMetrics leaves out the series that name a cluster.
@@ -32,6 +33,11 @@ type Observe struct {
 }
 
 func (o Observe) validate() error {
+	if c := o.AlertmanagerCredentials; (c.Cert == "") != (c.Key == "") {
+		return errors.New("--alertmanager-cert and --alertmanager-key go together")
+	} else if _, err := c.Transport(); err != nil {
+		return fmt.Errorf("read the credentials for Alertmanager: %w", err)
+	}
 	_, _, err := o.parse()
 	return err
 }
@@ -64,9 +70,10 @@ func (h *Hub) observe(s *shard) {
 		Projection: s.live, SkipHistory: true, Pace: 50 * time.Millisecond, Types: []events.EventType{events.TypeHealth, events.TypeGroup},
 	})
 	alertmanagers, external, _ := h.cfg.Observe.parse() // Validate has passed
+	via, _ := h.cfg.Observe.AlertmanagerCredentials.Transport()
 	for _, to := range alertmanagers {
 		s.senders = append(s.senders, alerts.NewSender(alerts.Config{
-			Alertmanager: to, Shard: s.Name, ExternalURL: external, OwnURL: h.HTTPURL(), Log: s.log,
+			Alertmanager: to, Transport: via, Shard: s.Name, ExternalURL: external, OwnURL: h.HTTPURL(), Log: s.log,
 		}))
 	}
 }
@@ -77,7 +84,7 @@ func (s *shard) liveStale() error { return cmp.Or(s.status().Fold.Stale(), s.sta
 func (h *Hub) metricsHandler() http.Handler {
 	return metrics.Handler(func() (list []metrics.Shard) {
 		for _, s := range h.shards {
-			shard := metrics.Shard{Status: s.status(), Engine: s.engine.Progress()}
+			shard := metrics.Shard{Status: s.status(), Engine: s.engine.Progress(), Noisiest: s.engine.Noisiest()}
 			if s.liveStale() == nil {
 				shard.Fleet = s.live.Fleet()
 			}

@@ -85,7 +85,7 @@ func (p *Projection) Apply(ctx context.Context, batch events.Batch) error {
 	msgs = append(msgs, &nats.Msg{Subject: state.Subject(p.shard, state.CursorKey), Data: cursor})
 	for len(msgs) > 0 {
 		n := streams.Fit(msgs)
-		if p.revision, err = streams.AppendAfter(ctx, p.shard.JS.Conn(), p.revision, msgs[:n]); err != nil {
+		if p.revision, err = streams.AppendAfter(ctx, p.shard.JS.Conn(), p.revision, streams.Route(p.shard.JS, msgs[:n]...)); err != nil {
 			return fmt.Errorf("write %s: %w", p.shard.StateBucket(), err)
 		}
 		msgs = msgs[n:]

@@ -141,3 +141,9 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 		t.Errorf("got %v", both)
 	}
 }
+
+func TestCommandsWorkBesideAHubWhoseCertificateHasAnotherName(t *testing.T) {
+	cert, key, _ := harness.Certificate(t, "hub.example.com")
+	f := startFleet(t, withAuth, func(c *hub.Config) { c.Security.Cert, c.Security.Key = cert, key })
+	f.cli().OK("get", "clusters")
+}

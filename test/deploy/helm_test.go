@@ -60,7 +60,7 @@ func TestRealChartsPassLintAndAServerSideDryRun(t *testing.T) {
 	kube.Kubectl("label", "namespace", "fleetstream", "pod-security.kubernetes.io/warn=restricted")
 	for _, c := range []struct{ chart, values string }{
 		{hubChart, ""},
-		{hubChart, "auth.enabled=false,tls.enabled=false,clusterMetrics=false,service.nats.type=LoadBalancer,persistence.storageClass=fast"},
+		{hubChart, "auth.enabled=false,tls.enabled=false,clusterMetrics=false,service.nats.type=LoadBalancer,service.nats.websocketPort=443,persistence.storageClass=fast"},
 		{hubChart, external + ",tls.existingSecret=tls,sql.existingSecret=pg,nats.existingSecret=nats,nats.caKey=ca.crt,extraEnv[0].name=A,extraEnv[0].value=b"},
 		{agentChart, site + ",caKey=ca.crt,watch={deployments.apps},healthRules[0].kind=Till,requests=true,persistence.storageClass=fast"},
 		{agentChart, "nats=nats://hub:4222,cluster=shop-12,shard=eu,persistence.enabled=false"},

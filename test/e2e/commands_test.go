@@ -169,7 +169,7 @@ func TestPublishWhatKubectlPrints(t *testing.T) {
 	t.Parallel()
 	h := harness.StartHub(t)
 	for _, name := range []string{"nodes.json", "endpointslices-mirrored-250.yaml"} {
-		found, err := filepath.Glob(filepath.Join(harness.Root(), "internal", "input", "testdata", "*", name))
+		found, err := filepath.Glob(filepath.Join(harness.Root(), "internal", "ingest", "input", "testdata", "*", name))
 		harness.Must(t, err)
 		text, err := os.ReadFile(found[0])
 		harness.Must(t, err)

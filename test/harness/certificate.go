@@ -10,14 +10,17 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 )
 
-// Certificate returns the files of a certificate for 127.0.0.1, of its key, and of the authority
+// Certificate returns the files of a certificate for 127.0.0.1 or these names, of its key, and of the authority
 // that signed it, which holds the authority's key too. With them a hub has TLS on loopback.
-func Certificate(t testing.TB) (cert, key, ca string) {
+func Certificate(t testing.TB, names ...string) (cert, key, ca string) {
 	t.Helper()
 	dir := t.TempDir()
 	keys, err := auth.OpenKeys(dir)
 	Must(t, err)
-	config, err := keys.CA.ServerTLS([]string{"127.0.0.1"})
+	if names == nil {
+		names = []string{"127.0.0.1"}
+	}
+	config, err := keys.CA.ServerTLS(names)
 	Must(t, err)
 	pair, err := config.GetCertificate(nil)
 	Must(t, err)

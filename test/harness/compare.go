@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -20,7 +19,7 @@ import (
 
 // FoldState returns the state that a fresh fold of the log arrives at, and the sequence of its last event.
 func FoldState(ctx context.Context, c *client.Client) ([]events.Event, uint64, error) {
-	log, err := replay.Open(ctx, Shard(c), time.Time{})
+	log, err := replay.OpenStored(ctx, Shard(c))
 	if err != nil {
 		return nil, 0, err
 	}

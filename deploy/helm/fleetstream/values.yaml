@@ -45,8 +45,8 @@ extraArgs: []
 extraEnv: []
 
 service:
-  # For agents; there is none with nats.url.
-  nats: {type: ClusterIP, port: 4222, annotations: {}}
+  # For agents; there is none with nats.url. A websocketPort, such as 443, also takes them over WebSocket.
+  nats: {type: ClusterIP, port: 4222, websocketPort: 0, annotations: {}}
   http: {type: ClusterIP, port: 8480, annotations: {}}
 
 persistence:

@@ -92,6 +92,7 @@ func (k *Keys) ServerConfig() (string, error) {
 	config := fmt.Sprintf(`operator: %q
 system_account: %q
 # Sites on slow links, all coming back at once, need longer than the default.
+# Give your tls block "timeout: 30" as well: its default is 2 seconds.
 authorization { timeout: 30 }
 resolver: MEMORY
 %s`, token, claims.SystemAccount, Preload(append(sys, accounts...)))

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -141,4 +142,20 @@ func OwnNames() []string {
 		}
 	}
 	return names
+}
+
+// WithLocal serves own, except to a client that dials this machine by a loopback name which own does
+// not have. That one gets local, so that the commands work beside the hub.
+func WithLocal(own, local *tls.Config) *tls.Config {
+	both := own.Clone()
+	both.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		certificate, err := own.GetCertificate(hello)
+		dialled, _, _ := net.SplitHostPort(hello.Conn.LocalAddr().String())
+		host := cmp.Or(hello.ServerName, dialled)
+		if err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) && certificate.Leaf.VerifyHostname(host) != nil {
+			return local.GetCertificate(hello)
+		}
+		return certificate, err
+	}
+	return both
 }

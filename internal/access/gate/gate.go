@@ -21,6 +21,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/batch"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/processors"
 )
 
 // queueGroup spreads requests over all hubs.
@@ -59,11 +60,15 @@ type Config struct {
 	Listener
 	Shard streams.Shard
 	Limit Limit
-	Log   zerolog.Logger
+	// Inspect looks at the shard's fold.
+	Inspect func(look func(*processors.Fold)) error
+	// CutOff keeps the holder of a key away for a while.
+	CutOff func(key string)
+	Log    zerolog.Logger
 }
 
-// Gate takes sites' entries into one shard's log. It drops all headers, limits each site's rate,
-// puts many sites' entries under one fsync, and answers as JetStream would.
+// Gate takes sites' entries into one shard's log. It drops all headers, limits what each site
+// costs, puts many sites' entries under one fsync, and answers as JetStream would.
 type Gate struct {
 	cfg    Config
 	queue  *queue
@@ -104,12 +109,25 @@ func (g *Gate) receive(m *nats.Msg) {
 	if g.relayReceipt(m) {
 		return
 	}
+	now := time.Now()
 	r, no := g.read(m)
+	var state int
 	if no == nil {
-		no = g.queue.add(r, time.Now())
+		state, no = g.queue.peek(r.site, now)
 	}
-	if no != nil {
-		g.refuse(m.Reply, no)
+	if no == nil {
+		no = g.checkState(r, state)
+	}
+	if no == nil {
+		no = g.queue.add(r, now)
+	}
+	if no == nil {
+		return
+	}
+	g.refuse(m.Reply, no)
+	if no != revoked && g.queue.strike(r.site, no, len(m.Data), now) {
+		g.cfg.Log.Warn().Str("cluster", r.site).Str("refusal", no.reason).Msg("this site goes on sending whatever it is told, and is cut off")
+		go g.cfg.CutOff(r.key)
 	}
 }
 
@@ -229,7 +247,7 @@ func (g *Gate) store(ctx context.Context, requests []request) error {
 	ack := streams.Ack{Stream: g.cfg.Shard.Log().Name, Seq: last - uint64(len(entries))}
 	for _, r := range requests {
 		ack.Seq += uint64(len(r.entries))
-		g.answer(r.reply, nil, ack)
+		g.acknowledge(r, ack)
 	}
 	return nil
 }

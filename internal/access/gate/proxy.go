@@ -18,7 +18,7 @@ import (
 )
 
 // readerCalls are the control calls that a reader may make. Any other is the admin's.
-var readerCalls = []string{string(control.GetStatus), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration)}
+var readerCalls = []string{string(control.GetStatus), string(control.GetNoisiest), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration)}
 
 const (
 	proxyWorkers = 64

@@ -10,18 +10,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/batch"
 )
 
-// Limit is what one site may send through one hub. An entry costs 1, and 1 more for each whole KiB.
-type Limit struct {
-	// Rate is the cost allowed each second, and Burst what a quiet site saves up at most.
-	Rate, Burst int
-}
-
-// DefaultLimit passes the first sync of a cluster at all the fold's limits without a pause.
-var DefaultLimit = Limit{Rate: 200, Burst: 100_000}
-
 // The bounds of the queue, and of what one batch takes from it, by cost.
 const (
-	siteBacklog  = 2048
 	totalBacklog = 64 << 10
 	// Beyond totalBacklog, a site with nothing waiting may still add a request this small.
 	smallRequest = 4
@@ -41,15 +31,9 @@ type queue struct {
 	cost    int
 	turn    int64
 	serial  int64
-}
-
-// account is one site's standing.
-type account struct {
-	// credit may fall below 0, so that a request of any size gets through in the end.
-	credit   float64
-	credited time.Time
-	backlog  int
-	turn     int64
+	// folded is how far the fold has come, and held the answers that wait for it.
+	folded uint64
+	held   []heldAnswer
 }
 
 type ticket struct {
@@ -75,17 +59,31 @@ func (r request) cost() int {
 	return cost
 }
 
+// peek says why a site must wait, if it must, and gives the size of its state.
+func (q *queue) peek(site string, now time.Time) (state int, no *refusal) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	a := q.account(site, now)
+	return a.state, a.busy(q.limit)
+}
+
+// strike notes that a site's request was refused, and reports whether to cut the site off.
+func (q *queue) strike(site string, no *refusal, bytes int, now time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.account(site, now).strike(no, bytes, now)
+}
+
 // add queues a request, or says why it must be sent again.
 func (q *queue) add(r request, now time.Time) *refusal {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	a, cost := q.account(r.site, now), r.cost()
-	switch {
-	case a.credit < 1:
-		wait := time.Duration((1 - a.credit) / float64(q.limit.Rate) * float64(time.Second))
-		return &refusal{batch.CodeBusy, "this site is over its rate; retry", wait.Truncate(time.Millisecond) + time.Millisecond}
-	case a.backlog >= siteBacklog, q.cost >= totalBacklog && (a.backlog > 0 || cost > smallRequest):
-		return &refusal{code: batch.CodeBusy, reason: "too many entries are waiting; retry"}
+	if no := a.busy(q.limit); no != nil {
+		return no
+	}
+	if q.cost >= totalBacklog && (a.backlog > 0 || cost > smallRequest) {
+		return backlogged
 	}
 	a.credit -= float64(cost)
 	a.backlog, q.cost = a.backlog+cost, q.cost+cost
@@ -105,8 +103,7 @@ func (q *queue) account(site string, now time.Time) *account {
 		a = &account{credit: float64(q.limit.Burst), credited: now}
 		q.sites[site] = a
 	}
-	a.credit = min(float64(q.limit.Burst), a.credit+now.Sub(a.credited).Seconds()*float64(q.limit.Rate))
-	a.credited = now
+	a.update(q.limit, now, q.folded)
 	return a
 }
 

@@ -72,3 +72,22 @@ func TestQueueKeepsEachSitesOrder(t *testing.T) {
 		t.Errorf("took %v, want %v; %d is left", got, want, q.cost)
 	}
 }
+
+func TestASiteWaitsForWhatIsNotYetFolded(t *testing.T) {
+	a, now := account{credit: 10, credited: time.Now(), backlog: siteBacklog, stored: span{siteBacklog, 9}}, time.Now()
+	if a.update(DefaultLimit, now, 8); a.busy(DefaultLimit) != backlogged {
+		t.Errorf("before the fold: %+v", a)
+	}
+	if a.update(DefaultLimit, now, 9); a.busy(DefaultLimit) != nil || a.backlog != 0 {
+		t.Errorf("after the fold: %+v", a)
+	}
+}
+
+func TestASiteThatWaitsAsToldIsNeverCutOff(t *testing.T) {
+	var a account
+	for i, now := 0, time.Now(); i < 2*maxStrikes; i, now = i+1, now.Add(busyWait) {
+		if a.strike(backlogged, 1<<20, now) {
+			t.Fatalf("cut off at refusal %d", i)
+		}
+	}
+}

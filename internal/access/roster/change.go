@@ -94,7 +94,7 @@ func expecting(seq uint64) nats.Header {
 }
 
 func (r *Roster) write(ctx context.Context, writes ...*nats.Msg) error {
-	if _, err := streams.Append(ctx, r.cfg.JS.Conn(), writes); err != nil {
+	if _, err := streams.Append(ctx, r.cfg.JS.Conn(), streams.Route(r.cfg.JS, writes...)); err != nil {
 		return fmt.Errorf("write the roster: %w", err)
 	}
 	return r.Sync(ctx)
@@ -117,7 +117,7 @@ func (r *Roster) Agree(ctx context.Context, operator string) error {
 	}
 	if len(m.Data) == 0 {
 		if m.Data, err = json.Marshal(stamp{format, operator}); err == nil {
-			_, err = streams.Append(ctx, r.cfg.JS.Conn(), []*nats.Msg{{Subject: hubs, Data: m.Data, Header: expecting(m.Seq)}})
+			_, err = streams.Append(ctx, r.cfg.JS.Conn(), streams.Route(r.cfg.JS, &nats.Msg{Subject: hubs, Data: m.Data, Header: expecting(m.Seq)}))
 		}
 		return err
 	}

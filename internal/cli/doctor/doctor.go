@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -30,9 +28,6 @@ type Finding struct {
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
 }
-
-// leastServer is the first NATS release with atomic batches.
-const leastServer = "2.12.0"
 
 type examination struct {
 	shard    streams.Shard
@@ -64,14 +59,14 @@ func Examine(ctx context.Context, shard streams.Shard) []Finding {
 	}
 	e.streams(ctx)
 	e.hub(ctx)
+	e.noise(ctx)
 	return e.findings
 }
 
 func (e *examination) server() {
 	nc := e.shard.JS.Conn()
-	have, err := utilversion.ParseGeneric(nc.ConnectedServerVersion())
-	e.note("version", err != nil || have.LessThan(utilversion.MustParseGeneric(leastServer)), Fail,
-		"NATS "+nc.ConnectedServerVersion(), "upgrade nats-server to "+leastServer+" or later")
+	e.note("version", streams.CheckServer(nc) != nil, Fail,
+		"NATS "+nc.ConnectedServerVersion(), "upgrade nats-server to "+streams.LeastServer+" or later")
 	e.note("payload", nc.MaxPayload() < 1<<20, Fail, fmt.Sprintf("messages may have %d KiB", nc.MaxPayload()>>10), "set max_payload to 1MB or more in the NATS configuration")
 }
 

@@ -46,6 +46,20 @@ func (s *source) peek(ahead int) int {
 	return eof
 }
 
+// isBinary goes by what has arrived so far: text has hardly any control characters. A run of zeros,
+// as a crash leaves in a log, is one.
+func (s *source) isBinary() bool {
+	s.peek(1)
+	head, _ := s.in.Peek(min(s.in.Buffered(), 4096))
+	controls := 0
+	for i, c := range head {
+		if c < ' ' && c != '\n' && !isSpace(int(c)) && (i == 0 || head[i-1] != c) {
+			controls++
+		}
+	}
+	return controls > 1+len(head)/50
+}
+
 // next consumes the byte that peek(0) has shown.
 func (s *source) next() byte {
 	c, _ := s.in.ReadByte()

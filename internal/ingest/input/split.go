@@ -42,7 +42,7 @@ type splitter struct {
 // split passes each document of src to yield, until that returns false.
 func split(src io.Reader, yield func(document) bool) error {
 	s := splitter{source: newSource(src), yield: yield}
-	if first, second := s.peek(0), s.peek(1); second != eof && (first == 0) != (second == 0) {
+	if s.isBinary() {
 		return errNotText
 	}
 	for s.skipBlank(); s.peek(0) != eof; s.skipBlank() {

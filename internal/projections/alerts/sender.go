@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
@@ -27,7 +29,9 @@ const (
 // Config sets up a Sender.
 type Config struct {
 	Alertmanager *url.URL
-	Shard        string
+	// Transport may be nil.
+	Transport http.RoundTripper
+	Shard     string
 	// ExternalURL is where people reach the web page, whichever hub serves it. It also tells this
 	// fleet's alerts from another's. Without it, links go to OwnURL.
 	ExternalURL, OwnURL string
@@ -46,11 +50,13 @@ type Stats struct {
 // Sender keeps one Alertmanager in step with one shard. Each has its own, so none waits for another.
 type Sender struct {
 	cfg   Config
-	to    alertmanager
+	to    *alertmanager
 	rules rules
 
-	// recalled says that Alertmanager has been asked what it holds.
+	// recalled says that Alertmanager has told what it holds. Until then it is asked before each post,
+	// or once one has succeeded, as at posted, every resendEvery.
 	recalled bool
+	posted   time.Time
 	firing   map[subject]alert
 	// told holds, by id, each alert that Alertmanager may take to be firing.
 	told map[string]*delivery
@@ -70,7 +76,7 @@ func NewSender(cfg Config) *Sender {
 	public := *cfg.Alertmanager
 	public.User = nil
 	s := &Sender{
-		cfg: cfg, to: alertmanager{cfg.Alertmanager}, rules: rules{cfg.Shard, cmp.Or(cfg.ExternalURL, cfg.OwnURL)},
+		cfg: cfg, to: newAlertmanager(cfg.Alertmanager, cfg.Transport), rules: rules{cfg.Shard, cmp.Or(cfg.ExternalURL, cfg.OwnURL)},
 		stats: Stats{Alertmanager: public.String()},
 	}
 	s.forget()
@@ -91,7 +97,7 @@ func (s *Sender) count(change func(*Stats)) {
 }
 
 func (s *Sender) forget() {
-	s.recalled, s.firing, s.told = false, nil, map[string]*delivery{}
+	s.recalled, s.posted, s.firing, s.told = false, time.Time{}, nil, map[string]*delivery{}
 	s.count(func(st *Stats) { st.Firing = 0 })
 }
 
@@ -117,15 +123,14 @@ func (s *Sender) Run(ctx context.Context, look func(context.Context) (Moment, er
 
 // Sync decides what is firing at a moment, and sends what Alertmanager does not know or may forget.
 func (s *Sender) Sync(ctx context.Context, m Moment) error {
-	if !s.recalled {
-		if err := s.recall(ctx); err != nil {
-			return err
-		}
+	var unlisted error
+	if !s.recalled && time.Since(s.posted) > resendEvery {
+		unlisted = s.recall(ctx) // alerts go out all the same
 	}
 	s.firing = s.rules.firing(m, s.firing)
 	s.count(func(st *Stats) { st.Firing = len(s.firing) })
 	s.reconcile(time.Now())
-	return s.deliver(ctx)
+	return cmp.Or(s.deliver(ctx), unlisted)
 }
 
 // recall takes over the alerts of the hub that sent before, so that they go on or are resolved.
@@ -136,11 +141,17 @@ func (s *Sender) recall(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	s.recalled, s.firing = true, map[subject]alert{}
+	if s.recalled = true; s.posted.IsZero() {
+		s.firing, s.told = map[subject]alert{}, map[string]*delivery{}
+	}
 	for _, a := range list {
 		_, ours := kinds[a.name()]
-		if ours && a.Labels["shard"] == s.cfg.Shard && (s.cfg.ExternalURL == "" || strings.HasPrefix(a.GeneratorURL, s.cfg.ExternalURL+"/")) {
-			s.firing[a.subject()], s.told[a.id()] = a, &delivery{alert: a}
+		ours = ours && a.Labels["shard"] == s.cfg.Shard && (s.cfg.ExternalURL == "" || strings.HasPrefix(a.GeneratorURL, s.cfg.ExternalURL+"/"))
+		if ours && s.told[a.id()] == nil {
+			s.told[a.id()] = &delivery{alert: a}
+		}
+		if ours && s.posted.IsZero() {
+			s.firing[a.subject()] = a
 		}
 	}
 	return nil
@@ -183,7 +194,7 @@ func (s *Sender) deliver(ctx context.Context) error {
 	for batch := range slices.Chunk(due, batchSize) {
 		list := make([]alert, len(batch))
 		for i, d := range batch {
-			list[i] = d.message(now)
+			list[i] = d.message(now, s.to.behind)
 		}
 		if err := s.to.post(ctx, list); err != nil {
 			return err
@@ -191,19 +202,20 @@ func (s *Sender) deliver(ctx context.Context) error {
 		for _, d := range batch {
 			d.sent = now
 		}
+		s.posted = now
 		s.count(func(st *Stats) { st.Sent += uint64(len(batch)) })
 	}
 	return nil
 }
 
-// message ends the alert by this hub's clock. Its start is log time, and must not lie after its end.
-func (d *delivery) message(now time.Time) alert {
+// message ends the alert by Alertmanager's clock. An end that is a moment ahead of that would be
+// merged with the earlier, later one. The start is log time, and must not lie after the end.
+func (d *delivery) message(now time.Time, behind time.Duration) alert {
 	a := d.alert
-	if a.EndsAt = now.Add(life); !d.resolved.IsZero() {
-		a.EndsAt, now = d.resolved, d.resolved
+	if a.EndsAt = now.Add(life - behind); !d.resolved.IsZero() {
+		now = d.resolved.Add(-max(behind, 0) - time.Second)
+		a.EndsAt = now
 	}
-	if a.StartsAt.After(now) {
-		a.StartsAt = now
-	}
+	a.StartsAt = query.Earlier(a.StartsAt, query.Earlier(now, a.EndsAt))
 	return a
 }

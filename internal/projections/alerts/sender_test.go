@@ -1,9 +1,16 @@
 package alerts
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -110,4 +117,69 @@ func TestAReceiverThatOnlyTakesPostsGetsAlerts(t *testing.T) {
 	am := new(receiver)
 	am.answer(http.MethodGet, http.StatusMethodNotAllowed)
 	am.want(newStory(t).says(events.False, "a"), am.sender(t), "+a")
+}
+
+func TestAReceiverWhoseListFailsGetsAlerts(t *testing.T) {
+	s, am := newStory(t), new(receiver)
+	am.answer(http.MethodGet, http.StatusInternalServerError)
+	sender := am.sender(t)
+	if err := sender.Sync(t.Context(), s.says(events.False, "a").moment); err == nil {
+		t.Error("the failure to list went unreported")
+	}
+	am.want(s, sender, "+a")
+
+	am.answer(http.MethodGet, 0)
+	am.holds = []alert{sender.rules.alert(Silent, subject{cluster: "orphan"}, nil, events.Condition{}, "/clusters/orphan")}
+	sender.posted = sender.posted.Add(-resendEvery)
+	am.want(s, sender, "-orphan")
+}
+
+func TestAResolvedAlertEndsInAlertmanagersPast(t *testing.T) {
+	for _, behind := range []time.Duration{50 * time.Millisecond, 10 * time.Minute, time.Hour, -time.Hour} {
+		var ended []bool
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			now := time.Now().Add(-behind)
+			var list []alert
+			_ = json.NewDecoder(r.Body).Decode(&list)
+			for _, a := range list {
+				ended = append(ended, a.EndsAt.Before(now) && !a.StartsAt.After(a.EndsAt))
+			}
+			w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+			fmt.Fprint(w, "[]")
+		}))
+		to, _ := ParseURL(server.URL)
+		s, sender := newStory(t), NewSender(Config{Alertmanager: to, Shard: "main"})
+		err := errors.Join(sender.Sync(t.Context(), s.says(events.False, "a").moment), sender.Sync(t.Context(), s.send("", &events.Remove{Cluster: "a"}).moment))
+		if server.Close(); err != nil || !slices.Equal(ended, []bool{false, true}) {
+			t.Errorf("%s behind: ended is %v (%v)", behind, ended, err)
+		}
+	}
+}
+
+func TestAlertmanagerGetsTheTokenAndTheCertificate(t *testing.T) {
+	var presented string
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		presented = fmt.Sprint(r.Header.Get("Authorization"), " ", len(r.TLS.PeerCertificates))
+		fmt.Fprint(w, "[]")
+	}))
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	write := func(data []byte) string {
+		path := filepath.Join(t.TempDir(), "file")
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	key, _ := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	cert := write(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	via, err := Credentials{Token: write([]byte("secret\r\n")), Cert: cert, CA: cert, Key: write(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))}.Transport()
+	if err == nil {
+		to, _ := ParseURL(server.URL)
+		err = NewSender(Config{Alertmanager: to, Transport: via}).Sync(t.Context(), newStory(t).says(events.False, "a").moment)
+	}
+	if err != nil || presented != "Bearer secret 1" {
+		t.Errorf("presented %q (%v)", presented, err)
+	}
 }

@@ -40,6 +40,8 @@ var (
 	logTimeAge = gauge("log_time_age_seconds", "How far status is behind the present; +Inf until the fold has caught up.")
 	streamFill = gauge("stream_fill_ratio", "Share of its size limit that a stream uses.", "stream")
 
+	noisySite = gauge("noisy_cluster_bytes", "Bytes that each of the five noisiest clusters added to the streams in the last 5 to 10 minutes.", "cluster")
+
 	projectionLag    = gauge("projection_lag_seconds", "Time since a projection held every event; +Inf until it has caught up.", "projection")
 	projectionEvents = gauge("projection_lag_events", "Status events that a projection has not yet applied.", "projection")
 
@@ -91,6 +93,9 @@ func (put sink) engine(s Shard) {
 	put(statusSeq, float64(s.Engine.StatusSeq))
 	put(foldLag, float64(s.Engine.Behind))
 	put(logTimeAge, seconds(s.Status.Fold))
+	for _, load := range s.Noisiest {
+		put(noisySite, float64(load.Bytes), load.Cluster)
+	}
 	put(streamFill, s.Engine.LogFill, "log")
 	put(streamFill, s.Engine.StatusFill, "status")
 }

@@ -22,9 +22,10 @@ const scrapeLimit = 2 * time.Minute
 
 // Shard is one shard at the time of a scrape.
 type Shard struct {
-	Status control.Status
-	Engine engine.Progress
-	Alerts []alerts.Stats
+	Status   control.Status
+	Engine   engine.Progress
+	Noisiest []control.Load
+	Alerts   []alerts.Stats
 	// Fleet is nil while it is stale, and its series are then left out.
 	Fleet *query.Fleet
 }
@@ -33,6 +34,9 @@ type Shard struct {
 func Handler(look func() []Shard, perCluster bool) http.Handler {
 	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		shards := look()
+		for i := 0; !perCluster && i < len(shards); i++ {
+			shards[i].Noisiest = nil
+		}
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(hubCollector(shards), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		families, err := registry.Gather()

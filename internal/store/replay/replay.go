@@ -32,6 +32,11 @@ func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, e
 	return open(ctx, shard, func(snapshots []archive.Checkpoint) []archive.Checkpoint { return candidates(snapshots, since) })
 }
 
+// OpenStored starts from the earliest place from which a fold gives the events that the hub stored.
+func OpenStored(ctx context.Context, shard streams.Shard) (*Replay, error) {
+	return open(ctx, shard, sinceUpgrade)
+}
+
 // open starts from the first usable place that choose returns.
 func open(ctx context.Context, shard streams.Shard, choose func(snapshots []archive.Checkpoint) []archive.Checkpoint) (*Replay, error) {
 	store := archive.Archive{Shard: shard}

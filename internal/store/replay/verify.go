@@ -33,7 +33,7 @@ func Verify(ctx context.Context, shard streams.Shard, progress func(done, total 
 	if err != nil {
 		return nil, err
 	}
-	log, err := open(ctx, shard, sinceUpgrade)
+	log, err := OpenStored(ctx, shard)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -32,10 +34,26 @@ type Settings struct {
 	// Encoding is fixed when the shard is created. Empty means the shard's own, or else msgpack.
 	Encoding              events.Encoding
 	LogBytes, StatusBytes int64
+	// Embedded says that the server lives and dies with the hub.
+	Embedded bool
+}
+
+// LeastServer is the first NATS release with atomic batches. An older one stores their messages one by one.
+const LeastServer = "2.12.0"
+
+// CheckServer returns ErrSettings if a connection leads to an older server than LeastServer.
+func CheckServer(nc *nats.Conn) error {
+	if have, err := utilversion.ParseGeneric(nc.ConnectedServerVersion()); err == nil && have.LessThan(utilversion.MustParseGeneric(LeastServer)) {
+		return fmt.Errorf("%w: NATS %s has no atomic batches; upgrade nats-server to %s or later", ErrSettings, have, LeastServer)
+	}
+	return nil
 }
 
 // Create makes whatever the shard lacks, and brings the size limits of its two streams in line.
 func (s Shard) Create(ctx context.Context, set Settings) error {
+	if err := CheckServer(s.JS.Conn()); err != nil {
+		return err
+	}
 	for _, want := range s.configs(set) {
 		h, err := Stream{js: s.JS, Name: want.Name}.Open(ctx)
 		if errors.Is(err, ErrNoShard) {
@@ -112,7 +130,7 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 
 	lease := base("KV_"+s.LeaseBucket(), 1<<20, "$KV."+s.LeaseBucket()+".>")
 	lease.MaxMsgsPerSubject, lease.AllowRollup, lease.MaxAge = 1, true, LeaseTTL
-	if lease.Replicas == 1 {
+	if set.Embedded { // the user's servers may have no memory store
 		lease.Storage = jetstream.MemoryStorage // a restarted hub need not wait out its own lease
 	}
 	return []jetstream.StreamConfig{log, status, state, archive, lease}

@@ -3,9 +3,8 @@ package groups
 
 import (
 	"fmt"
+	"slices"
 	"time"
-
-	"github.com/tidwall/btree"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/conditions"
@@ -59,7 +58,7 @@ type Group struct {
 	watched, silent int
 }
 
-// Move replaces one member's standing, in O(log n). It joins if before is zero, and leaves if after is.
+// Move replaces one member's standing. It joins if before is zero, and leaves if after is.
 func (g *Group) Move(before, after Member) {
 	g.ready.move(before.Name, before.Ready, after.Name, after.Ready)
 	g.healthy.move(before.Name, before.Healthy, after.Name, after.Healthy)
@@ -103,12 +102,12 @@ func (g *Group) Restart(now time.Time) {
 }
 
 // Judge brings Shown up to date, and reports whether it changed.
-func (g *Group) Judge(now time.Time) bool {
+func (g *Group) Judge(now time.Time, find Finder) bool {
 	g.Changed = time.Time{}
 	list, changed := conditions.Replace(g.Shown.Conditions, []events.Condition{
 		g.disruption(now),
-		g.healthy.condition(events.ConditionHealthy, "healthy"),
-		g.ready.condition(events.ConditionReady, "ready"),
+		g.healthy.condition(events.ConditionHealthy, "healthy", find),
+		g.ready.condition(events.ConditionReady, "ready", find),
 	}, now)
 	counts := events.GroupCounts{Ready: g.ready.counts(), Healthy: g.healthy.counts()}
 	changed = changed || counts != g.Shown.Counts || g.Selector != g.Shown.Selector
@@ -137,45 +136,46 @@ func (g *Group) disruption(now time.Time) events.Condition {
 	}
 }
 
-// ranking maps the members' names to their reasons for one condition, apart by status.
-type ranking struct{ failing, unknown, passing btree.Map[string, string] }
+// statuses are worst first.
+var statuses = [...]events.Status{events.False, events.Unknown, events.True}
 
-func (r *ranking) with(status events.Status) *btree.Map[string, string] {
-	switch status {
-	case events.False:
-		return &r.failing
-	case events.True:
-		return &r.passing
-	default:
-		return &r.unknown
-	}
+// ranking counts the members by the status of one condition. It keeps nothing for each member, so a
+// group costs the same whatever its size.
+type ranking [len(statuses)]struct {
+	count int
+	// from is at or before the first name among them.
+	from string
 }
 
 func (r *ranking) move(leaver string, before Standing, joiner string, after Standing) {
-	if leaver == joiner && before == after {
-		return
-	}
 	if leaver != "" {
-		r.with(before.Status).Delete(leaver)
+		r[slices.Index(statuses[:], before.Status)].count--
 	}
 	if joiner != "" {
-		r.with(after.Status).Set(joiner, after.Reason)
+		with := &r[slices.Index(statuses[:], after.Status)]
+		if with.count++; with.count == 1 || joiner < with.from {
+			with.from = joiner
+		}
 	}
 }
 
 func (r *ranking) counts() events.StatusCounts {
-	return events.StatusCounts{True: r.passing.Len(), False: r.failing.Len(), Unknown: r.unknown.Len()}
+	return events.StatusCounts{False: r[0].count, Unknown: r[1].count, True: r[2].count}
 }
 
+// Finder returns the first member, from a name on, whose condition of that type has that status, and its reason.
+type Finder func(from, conditionType string, status events.Status) (name, reason string)
+
 // condition is that of the worst member, the first by name.
-func (r *ranking) condition(conditionType, adjective string) events.Condition {
-	bad := r.failing.Len() + r.unknown.Len()
-	total := bad + r.passing.Len()
-	for _, status := range [...]events.Status{events.False, events.Unknown, events.True} {
-		name, reason, ok := r.with(status).Min()
-		if !ok {
+func (r *ranking) condition(conditionType, adjective string, find Finder) events.Condition {
+	bad := r[0].count + r[1].count
+	total := bad + r[2].count
+	for i, status := range statuses {
+		if r[i].count == 0 {
 			continue
 		}
+		name, reason := find(r[i].from, conditionType, status)
+		r[i].from = name
 		message := fmt.Sprintf("%d of %d not %s: %s", bad, total, adjective, name)
 		if bad == 0 {
 			message = fmt.Sprintf("%d of %d %s", total, total, adjective)

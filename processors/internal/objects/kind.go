@@ -44,7 +44,7 @@ type Kind struct {
 
 	conditionType string
 	objects       *btree.BTreeG[*Object] // those that count first, and then by key
-	counted       int
+	counted, size int
 	changed       bool // since the last settle
 }
 
@@ -83,6 +83,7 @@ func (k *Kind) find(key grace.Key) *Object {
 func (k *Kind) Insert(o *Object) {
 	o.Kind = k.Name // one string for all
 	k.objects.Set(o)
+	k.size += Size(o.Conditions)
 	if !o.Uncounted {
 		k.counted++
 	}
@@ -91,6 +92,7 @@ func (k *Kind) Insert(o *Object) {
 func (k *Kind) unlink(o *Object) {
 	k.changed = true
 	k.objects.Delete(o)
+	k.size -= Size(o.Conditions)
 	if !o.Uncounted {
 		k.counted--
 	}

@@ -102,6 +102,9 @@ func (b *Book) Get(name string) (*events.Policy, bool) {
 	return p, ok
 }
 
+// Len counts the log's policies.
+func (b *Book) Len() int { return len(b.logged) }
+
 // Logged returns the log's policies, overridden or not, by name.
 func (b *Book) Logged() []*events.Policy {
 	return slices.SortedFunc(maps.Values(b.logged), func(a, b *events.Policy) int { return cmp.Compare(a.Name, b.Name) })

@@ -35,6 +35,9 @@ labels:
 - --replicas={{ .Values.nats.streamReplicas }}
 {{- else }}
 - --listen=0.0.0.0:4222
+  {{- if .Values.service.nats.websocketPort }}
+- --websocket=0.0.0.0:8443
+  {{- end }}
 {{- end }}
 {{- if .Values.auth.enabled }}
 - --auth

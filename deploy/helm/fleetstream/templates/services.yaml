@@ -42,4 +42,7 @@ spec:
     {{- include "hub.selector" . | nindent 4 }}
   ports:
     - {name: nats, port: {{ .Values.service.nats.port }}, targetPort: nats}
+    {{- with .Values.service.nats.websocketPort }}
+    - {name: websocket, port: {{ . }}, targetPort: websocket}
+    {{- end }}
 {{- end }}

@@ -41,6 +41,9 @@ spec:
             - {name: http, containerPort: 8480}
             {{- if not .Values.nats.url }}
             - {name: nats, containerPort: 4222}
+            {{- if .Values.service.nats.websocketPort }}
+            - {name: websocket, containerPort: 8443}
+            {{- end }}
             {{- end }}
           # After a crash, nothing answers until a large log has been indexed again.
           startupProbe:
