@@ -91,7 +91,7 @@ func TestASitesStateIsBounded(t *testing.T) {
 	loud, quiet := f.connect(f.enroll("loud")), f.connect(f.enroll("quiet"))
 	err := tryPublish(t, loud, wideSlice(0, 200, 1000))
 	wantError(t, err, client.ErrRefused)
-	wantText(t, err.Error(), "over the limit of 8 MiB")
+	wantText(t, err.Error(), "over the limit of 4 MiB")
 
 	// The admin is not bounded, as sites of the first release were not.
 	for n := range 11 {

@@ -39,7 +39,7 @@ func TestRealANoisySiteCostsOnlyItself(t *testing.T) {
 	for name, noise := range map[string]func(context.Context, *client.Client){
 		"a check that toggles":  func(ctx context.Context, loud *client.Client) { _ = loud.Publish(ctx, wordyChecks(30_000)...) },
 		"wide slices":           slicesOf(150, 1000, strings.Repeat("x", 128)),
-		"slices that just pass": slicesOf(150, 190, strings.Repeat("x", 128)),
+		"slices that just pass": slicesOf(150, 100, strings.Repeat("x", 128)),
 		"probes with no waiting": func(ctx context.Context, loud *client.Client) {
 			nc := loud.JetStream().Conn()
 			for i := 0; i < 10_000_000 && ctx.Err() == nil && nc.PublishRequest("fleet.main.in.loud.probe", nats.NewInbox(), []byte(probeJSON)) == nil; i++ {

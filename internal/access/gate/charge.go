@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxEntryState bounds what one entry makes a hub hold, and maxSiteState what all of a site's do.
-	maxEntryState, maxSiteState = 8 << 20, 128 << 20
+	maxEntryState, maxSiteState = 4 << 20, 128 << 20
 	// smallEntry cannot hold enough endpoints and ports to come near maxEntryState.
 	smallEntry = 4 << 10
 	// A request of largeRequest or more is answered once it is folded, or after foldWait. So a site that
@@ -57,7 +57,7 @@ type heldAnswer struct {
 
 // acknowledge answers a request that was stored, with its last entry at ack.Seq.
 func (g *Gate) acknowledge(r request, ack streams.Ack) {
-	q, cost := g.queue, r.cost()
+	q, cost := g.queue, r.weight()
 	q.mu.Lock()
 	a := q.sites[r.site]
 	a.backlog, a.stored = a.backlog+cost, span{a.stored.cost + cost, ack.Seq}
@@ -75,10 +75,9 @@ func (g *Gate) acknowledge(r request, ack streams.Ack) {
 
 // checkState refuses entries that would make the hub hold too much for a site whose state has that size.
 // What is stored stays, so a site that is over the bound can still replace and delete.
-func (g *Gate) checkState(r request, state int) *refusal {
+func (g *Gate) checkState(r *request, state int) *refusal {
 	nearBound := state > maxSiteState/2
 	var payloads []events.Payload
-	total := 0
 	for _, m := range r.entries {
 		t := events.ParseAddress(m.Subject).Type
 		if wanted := t == events.EntryEndpoints && len(m.Data) > smallEntry || nearBound && t != events.EntryProbe; !wanted {
@@ -92,9 +91,9 @@ func (g *Gate) checkState(r request, state int) *refusal {
 		if size > maxEntryState {
 			return tooLarge("a slice's endpoints, each with all its ports, are", maxEntryState)
 		}
-		payloads, total = append(payloads, p), total+size
+		payloads, r.expands = append(payloads, p), r.expands+size
 	}
-	if total == 0 || state+total <= maxSiteState {
+	if r.expands == 0 || state+r.expands <= maxSiteState {
 		return nil
 	}
 	var before, after int

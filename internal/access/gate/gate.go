@@ -93,6 +93,8 @@ type request struct {
 	site, key string
 	entries   []*nats.Msg
 	reply     string
+	// expands is the bytes of state that its large slices make, which weigh on the fold but are paid for as events.
+	expands int
 }
 
 // refusal is why a request was not stored.
@@ -116,7 +118,7 @@ func (g *Gate) receive(m *nats.Msg) {
 		state, no = g.queue.peek(r.site, now)
 	}
 	if no == nil {
-		no = g.checkState(r, state)
+		no = g.checkState(&r, state)
 	}
 	if no == nil {
 		no = g.queue.add(r, now)

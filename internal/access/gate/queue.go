@@ -59,6 +59,9 @@ func (r request) cost() int {
 	return cost
 }
 
+// weight is what a request counts for in a backlog.
+func (r request) weight() int { return r.cost() + r.expands>>10 }
+
 // peek says why a site must wait, if it must, and gives the size of its state.
 func (q *queue) peek(site string, now time.Time) (state int, no *refusal) {
 	q.mu.Lock()
@@ -78,14 +81,14 @@ func (q *queue) strike(site string, no *refusal, bytes int, now time.Time) bool 
 func (q *queue) add(r request, now time.Time) *refusal {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	a, cost := q.account(r.site, now), r.cost()
+	a, cost := q.account(r.site, now), r.weight()
 	if no := a.busy(q.limit); no != nil {
 		return no
 	}
 	if q.cost >= totalBacklog && (a.backlog > 0 || cost > smallRequest) {
 		return backlogged
 	}
-	a.credit -= float64(cost)
+	a.credit -= float64(r.cost())
 	a.backlog, q.cost = a.backlog+cost, q.cost+cost
 	a.turn, q.serial = max(a.turn, q.turn)+int64(cost), q.serial+1
 	q.waiting.Set(ticket{r, a, cost, a.turn, q.serial})
