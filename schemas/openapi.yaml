@@ -199,6 +199,37 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/causes:
+    get:
+      operationId: listCauses
+      summary: What is wrong, largest first; with since, what began from then on
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/cause"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Causes"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/revisions:
+    get:
+      operationId: listRevisions
+      summary: Objects across the fleet, by revision and verdict
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/labelSelector"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Revisions"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/report:
     get:
       operationId: getReport
@@ -266,6 +297,7 @@ components:
     from: {name: from, in: query, description: "The start of the window. By default, the oldest kept time.", schema: {type: string}}
     to: {name: to, in: query, description: "The end of the window. It is cut at log time.", schema: {type: string}}
     by: {name: by, in: query, description: "Add up the clusters that have the same value of this label.", schema: {type: string}}
+    cause: {name: cause, in: query, description: "Only this cause, with its clusters.", schema: {type: string}}
     continue: {name: continue, in: query, description: "The token of the page before. Repeat the other parameters.", schema: {type: string}}
   schemas:
     Time: {type: string, format: date-time}
@@ -323,6 +355,69 @@ components:
       properties:
         at: {$ref: "#/components/schemas/Time"}
         item: {$ref: "#/components/schemas/Event"}
+    Causes:
+      $ref: "#/components/schemas/Meta"
+      required: [items]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        items:
+          type: array
+          items:
+            type: object
+            required: [cause, kind, reason, clusters, since, common]
+            properties:
+              cause: {type: string, examples: [Silent, HelmRelease/apps/pos]}
+              kind: {type: string, examples: [Silent, HelmRelease, Check, Service]}
+              reason: {type: string, description: The one that most of its clusters give.}
+              clusters: {type: integer}
+              ended: {type: integer, description: "With since, the clusters that no longer show it."}
+              since: {$ref: "#/components/schemas/Time"}
+              common:
+                description: What best tells its clusters from the rest. Empty if chance would explain it.
+                type: array
+                maxItems: 2
+                items:
+                  type: object
+                  required: [key, value]
+                  properties:
+                    key: {type: string, examples: [label.region, version, revision]}
+                    value: {type: string}
+              counts:
+                description: The clusters with all of common and the others, and how many of each are affected.
+                type: object
+                properties: {with: {type: integer}, affectedWith: {type: integer}, others: {type: integer}, affectedOthers: {type: integer}}
+              members:
+                description: Its clusters, if the request names the cause.
+                type: array
+                items:
+                  type: object
+                  required: [cluster, reason, message, since]
+                  properties:
+                    shard: {type: string}
+                    cluster: {type: string}
+                    reason: {type: string}
+                    message: {type: string}
+                    since: {$ref: "#/components/schemas/Time"}
+                    revision: {type: string}
+                    ended: {type: boolean}
+    Revisions:
+      $ref: "#/components/schemas/Meta"
+      required: [items]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        items:
+          type: array
+          items:
+            type: object
+            required: [kind, namespace, name, revision, clusters, counts, silent]
+            properties:
+              kind: {type: string}
+              namespace: {type: string}
+              name: {type: string}
+              revision: {type: string, description: "The one that is being tried, or else the one that is rolled out."}
+              clusters: {type: integer}
+              counts: {type: object, description: "By verdict, of the clusters that are not silent.", additionalProperties: {type: integer}}
+              silent: {type: integer}
     Span:
       type: object
       required: [from, to]

@@ -75,6 +75,8 @@ func New(cfg Config) *Server {
 	route(s, "/v1/clusters/{cluster}/timeline", "from to", s.Timeline)
 	route(s, "/v1/clusters/{cluster}/history", "since until type order limit continue", s.History)
 	route(s, "/v1/history", "cluster labelSelector since until type order limit continue", s.History)
+	route(s, "/v1/causes", "labelSelector at since cause", s.Causes)
+	route(s, "/v1/revisions", "labelSelector kind namespace name at", s.Revisions)
 	route(s, "/v1/report", "cluster labelSelector from to by", s.Report)
 	s.mux.HandleFunc("/v1/events", s.serveEvents)
 	s.mux.HandleFunc("/v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {

@@ -25,7 +25,7 @@ type Client struct {
 // values spells a query. History has other names for the ends of a window.
 func (q Query) values(from, to string) url.Values {
 	values := url.Values{"shard": q.Shards}
-	for name, text := range map[string]string{"cluster": q.Cluster, "by": q.By, "continue": q.Continue, "kind": q.Kind, "namespace": q.Namespace, "name": q.Name} {
+	for name, text := range map[string]string{"cluster": q.Cluster, "by": q.By, "cause": q.Cause, "continue": q.Continue, "kind": q.Kind, "namespace": q.Namespace, "name": q.Name} {
 		if text != "" {
 			values.Set(name, text)
 		}
@@ -100,6 +100,11 @@ func (c Client) History(ctx context.Context, q Query) iter.Seq2[List, error] {
 // Report returns the answer of Server.Report.
 func (c Client) Report(ctx context.Context, q Query) (Report, error) {
 	return get[Report](ctx, c, "/v1/report", q.values("from", "to"))
+}
+
+// Causes returns the answer of Server.Causes.
+func (c Client) Causes(ctx context.Context, q Query) (Causes, error) {
+	return get[Causes](ctx, c, "/v1/causes", q.values("since", "until"))
 }
 
 // Status returns the answer of Server.Status.

@@ -38,8 +38,10 @@ type Query struct {
 	From, To    time.Time
 	NewestFirst bool
 	By          string
-	Limit       int
-	Continue    string
+	// Cause names one cause.
+	Cause    string
+	Limit    int
+	Continue string
 }
 
 func stateParameters(kind events.EventType) string {
@@ -100,6 +102,8 @@ func (q *Query) set(name, text string, now time.Time) (err error) {
 		q.Namespace = text
 	case "name":
 		q.Name = text
+	case "cause":
+		q.Cause = text
 	case "by":
 		q.By = text
 	case "continue":

@@ -17,6 +17,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/internal/ingest/judge"
+	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
@@ -161,4 +163,39 @@ func foldItem(fold *processors.Fold, item input.Item) []events.Event {
 		return fold.Refuse(item.Record, item.Err.Error())
 	}
 	return fold.Apply(item.Record)
+}
+
+// checkUnused refuses the flags that speak of files, if there are none.
+func (f *files) checkUnused() error {
+	switch {
+	case len(f.paths) == 0 && f.cluster != "":
+		return misusef("--cluster names the cluster of a file, so it needs -f")
+	case len(f.paths) == 0 && f.healthRules != "":
+		return misusef("--health-rules judges the objects of a file, so it needs -f")
+	}
+	return nil
+}
+
+// fold gives take every event of the files, and returns the time that they cover up to until, if
+// that is set. Time then runs on past the last entry, as in a replay, but not into the future.
+func (f *files) fold(ctx context.Context, a *app, until time.Time, take func(events.Event)) (covered availability.Span, _ error) {
+	fold := processors.New(processors.Options{})
+	takeAll := func(made []events.Event) {
+		for _, e := range made {
+			take(e)
+		}
+	}
+	for item, err := range f.read(ctx, a) {
+		if err != nil {
+			return covered, err
+		}
+		if takeAll(foldItem(fold, item)); covered.From.IsZero() {
+			covered.From = fold.Position().Time
+		}
+	}
+	takeAll(fold.AdvanceTo(query.Earlier(until, time.Now())))
+	if covered.To = fold.Position().Time; !until.IsZero() && !covered.To.Before(until.Truncate(time.Millisecond)) {
+		covered.To = until
+	}
+	return covered, nil
 }

@@ -104,6 +104,7 @@ const (
 	formatTable format = "table"
 	formatWide  format = "wide"
 	formatJSON  format = "json"
+	formatCSV   format = "csv"
 )
 
 // addOutput adds -o, which takes table, json and any more that the command has.

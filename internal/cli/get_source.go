@@ -103,6 +103,9 @@ func shardIn(meta api.Meta, shard string) string {
 
 // age words how long before the time of a query t was.
 func (q request) age(t time.Time) string {
+	if q.output == formatCSV { // a file outlives the moment
+		return stamp(t)
+	}
 	if q.at.IsZero() {
 		return age(t)
 	}

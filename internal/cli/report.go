@@ -9,7 +9,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,10 +17,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
-	"github.com/fleetstream/fleetstream/processors"
 )
-
-const formatCSV format = "csv"
 
 // reporter is one run of the report command.
 type reporter struct {
@@ -69,10 +65,8 @@ func (r *reporter) run(ctx context.Context) error {
 		return misusef("--to must be after --from")
 	case q.By != "" && len(validation.IsQualifiedName(q.By)) > 0:
 		return misusef("--by %q is not the name of a label", q.By)
-	case len(r.in.paths) == 0 && r.in.cluster != "":
-		return misusef("--cluster names the cluster of a file, so it needs -f")
-	case len(r.in.paths) == 0 && r.in.healthRules != "":
-		return misusef("--health-rules judges the objects of a file, so it needs -f")
+	case r.in.checkUnused() != nil:
+		return r.in.checkUnused()
 	case len(r.in.paths) > 0:
 		result, err := r.fromFiles(ctx)
 		if err != nil {
@@ -104,30 +98,19 @@ func (r *reporter) fromHub(ctx context.Context) (report, error) {
 	return report{answer.Span, answer.Items}, err
 }
 
-// fromFiles lets time run on past the last entry up to --to, as replay does for --until, but not into the future.
 func (r *reporter) fromFiles(ctx context.Context) (report, error) {
-	q, fold := r.query, processors.New(processors.Options{})
-	window, recorder := availability.Span{From: q.From, To: q.To}, availability.Recorder{Until: q.To}
-	record := func(made []events.Event) {
-		for _, e := range made {
-			if cluster := e.Head().Cluster; q.Cluster == "" || cluster == "" || cluster == q.Cluster {
-				recorder.Take(e)
-			}
+	q, recorder := r.query, availability.Recorder{Until: r.query.To}
+	window, err := r.in.fold(ctx, r.app, q.To, func(e events.Event) {
+		if cluster := e.Head().Cluster; q.Cluster == "" || cluster == "" || cluster == q.Cluster {
+			recorder.Take(e)
 		}
+	})
+	if err != nil {
+		return report{}, err
 	}
-	for item, err := range r.in.read(ctx, r.app) {
-		if err != nil {
-			return report{}, err
-		}
-		if record(foldItem(fold, item)); window.From.IsZero() {
-			window.From = fold.Position().Time
-		}
+	if r.noteBeyond(q.From, window.To); !q.From.IsZero() {
+		window.From = q.From
 	}
-	record(fold.AdvanceTo(query.Earlier(q.To, time.Now())))
-	if end := fold.Position().Time; q.To.IsZero() || end.Before(q.To.Truncate(time.Millisecond)) {
-		window.To = end
-	}
-	r.noteBeyond(q.From, fold.Position().Time)
 	window.To = query.Later(window.From, window.To)
 	rows := availability.Report{By: q.By, Selection: q.Selection}
 	recorder.AddTo(&rows, window)
@@ -188,13 +171,4 @@ func printReportCSV(w io.Writer, by string, rows []availability.Row) error {
 		record[0] = inert(record[0])
 	}
 	return csv.NewWriter(w).WriteAll(records)
-}
-
-// inert keeps a spreadsheet from taking a cell for a formula. No valid name or label needs it, but
-// rows come from a database that others can write.
-func inert(cell string) string {
-	if cell = printable(cell); strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
-		return "'" + cell
-	}
-	return cell
 }

@@ -79,6 +79,7 @@ func (a *app) root() *cobra.Command {
 		a.simulateCommand(),
 	)
 	group(lookGroup,
+		a.causesCommand(),
 		a.getCommand(),
 		a.explainCommand(),
 		a.watchCommand(),

@@ -139,10 +139,17 @@ func (f *Fleet) change(e events.Event, change Change) {
 // Put takes over a cluster. If the fleet holds it already, that tells when its phase began.
 func (f *Fleet) Put(c *Cluster) {
 	f.strings.share(c)
-	switch before, known := f.clusters.Set(c.Name, c); {
-	case known && before.Phase == c.Phase:
+	before, _ := f.clusters.Set(c.Name, c)
+	c.Follow(before)
+}
+
+// Follow dates the phase of a new cluster by the one that it replaces, which may be nil.
+func (c *Cluster) Follow(before *Cluster) {
+	switch {
+	case before == nil:
+	case before.Phase == c.Phase:
 		c.Since = before.Since
-	case known:
+	default:
 		c.Since = c.Time.Truncate(time.Second)
 	}
 }

@@ -103,10 +103,10 @@ func (v *View) changes(q HistoryQuery, after, last int64) []Change {
 	return changes[:min(len(changes), chunk)]
 }
 
-func placeholders(first int, types []events.EventType) (list string, args []any) {
+func placeholders[S ~string](first int, values []S) (list string, args []any) {
 	var names []string
-	for i, kind := range types {
-		names, args = append(names, fmt.Sprint("$", first+i)), append(args, string(kind))
+	for i, value := range values {
+		names, args = append(names, fmt.Sprint("$", first+i)), append(args, string(value))
 	}
 	return strings.Join(names, ", "), args
 }

@@ -1,0 +1,49 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/query"
+)
+
+// Share counts the clusters on which one object has, or is trying, one revision.
+type Share struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Revision  string `json:"revision"`
+	Clusters  int    `json:"clusters"`
+	// Counts are by verdict. They leave out the Silent clusters, whose verdicts may be out of date.
+	Counts events.StatusCounts `json:"counts"`
+	Silent int                 `json:"silent"`
+}
+
+// Spread adds up objects across a fleet. The zero Spread is ready to use.
+type Spread struct{ shares map[[4]string]Share }
+
+// Add counts an object of a cluster that may be silent.
+func (s *Spread) Add(e *events.ObjectEvent, silent bool) {
+	if s.shares == nil {
+		s.shares = map[[4]string]Share{}
+	}
+	key := [4]string{e.Kind, e.Namespace, e.Name, query.Revision(e)}
+	share := s.shares[key]
+	share.Kind, share.Namespace, share.Name, share.Revision = key[0], key[1], key[2], key[3]
+	if share.Clusters++; silent {
+		share.Silent++
+	} else {
+		share.Counts.Add(e.Status, 1)
+	}
+	s.shares[key] = share
+}
+
+// Shares returns the counts by kind, namespace, name and revision. It is never nil.
+func (s *Spread) Shares() []Share {
+	list := make([]Share, 0, len(s.shares))
+	for _, key := range slices.SortedFunc(maps.Keys(s.shares), func(a, b [4]string) int { return slices.Compare(a[:], b[:]) }) {
+		list = append(list, s.shares[key])
+	}
+	return list
+}
