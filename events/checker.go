@@ -139,6 +139,15 @@ func (c *checker) labels(field string, set map[string]string) {
 	}
 }
 
+func (c *checker) annotations(set map[string]string) {
+	c.count("annotations", len(set), maxAnnotations)
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if c.qualifiedName("annotations", key); len(set[key]) > maxText {
+			c.failf("annotations."+key, "is over the limit of %d bytes", maxText)
+		}
+	}
+}
+
 func (c *checker) selector(field, value string) {
 	if len(value) > 64*maxText {
 		c.failf(field, "is over the limit of 64 KiB")

@@ -155,6 +155,9 @@ func toUTC(e Event) {
 	var conditions []Condition
 	switch e := e.(type) {
 	case *HealthEvent:
+		if e.Ack != nil {
+			e.Ack.Until = e.Ack.Until.UTC()
+		}
 		conditions = e.Conditions
 	case *GroupEvent:
 		conditions = e.Conditions

@@ -49,6 +49,7 @@ const (
 	EntryPolicy      EntryType = "policy"
 	EntryGroup       EntryType = "group"
 	EntryMaintenance EntryType = "maintenance"
+	EntryAck         EntryType = "ack"
 	EntryCredential  EntryType = "credential"
 
 	EntryTick   EntryType = "tick"
@@ -82,6 +83,7 @@ var entryTypes = []struct {
 	{EntryPolicy, ChannelOperator, func() Payload { return new(Policy) }},
 	{EntryGroup, ChannelOperator, func() Payload { return new(Group) }},
 	{EntryMaintenance, ChannelOperator, func() Payload { return new(Maintenance) }},
+	{EntryAck, ChannelOperator, func() Payload { return new(Ack) }},
 	{EntryCredential, ChannelOperator, func() Payload { return new(Credential) }},
 	{EntryTick, ChannelHub, func() Payload { return new(Tick) }},
 	{EntryResync, ChannelHub, func() Payload { return new(Resync) }},

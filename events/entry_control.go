@@ -6,11 +6,13 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// Register creates a cluster, or replaces its labels and spec.
+// Register creates a cluster, or replaces its labels, annotations and spec.
 type Register struct {
 	Cluster string            `json:"cluster"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Spec    ClusterSpec       `json:"spec,omitzero"`
+	// Annotations are free text, such as an address. No selector reads them.
+	Annotations map[string]string `json:"annotations,omitempty"`
 	Author
 }
 
@@ -23,6 +25,8 @@ type Label struct {
 	Unset []string `json:"unset,omitempty"`
 	// Replace removes every label that Set does not name.
 	Replace bool `json:"replace,omitempty"`
+	// Annotations are set beside those that the cluster has. An empty value removes one.
+	Annotations map[string]string `json:"annotations,omitempty"`
 	Author
 }
 
@@ -36,6 +40,15 @@ func (l *Label) Apply(labels map[string]string) map[string]string {
 	for _, key := range l.Unset {
 		delete(patched, key)
 	}
+	return patched
+}
+
+// Annotate returns a patched copy of a cluster's annotations.
+func (l *Label) Annotate(annotations map[string]string) map[string]string {
+	patched := map[string]string{}
+	maps.Copy(patched, annotations)
+	maps.Copy(patched, l.Annotations)
+	maps.DeleteFunc(patched, func(_, value string) bool { return value == "" })
 	return patched
 }
 

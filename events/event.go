@@ -94,6 +94,8 @@ type HealthEvent struct {
 	// Conditions are sorted by type.
 	Conditions []Condition `json:"conditions"`
 	Taints     []Taint     `json:"taints"`
+	// Ack is set while an operator's acknowledgement lasts.
+	Ack *Acknowledgement `json:"ack,omitempty"`
 	// Deleted ends the cluster, with its spec, objects, services and capacity.
 	Deleted bool `json:"deleted,omitempty"`
 }
@@ -108,6 +110,8 @@ type SpecEvent struct {
 	Header
 	Generation int64       `json:"generation"`
 	Spec       ClusterSpec `json:"spec"`
+	// Annotations are those of its registration. They do not move Generation.
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // ObjectEvent is the verdict on one object.

@@ -55,7 +55,7 @@ func guardEvent(data []byte) (t EventType, err error) {
 		switch string(key.body) {
 		case "type":
 			t = EventType(value.body)
-		case "labels", "allocatable", "requested":
+		case "labels", "annotations", "allocatable", "requested":
 			if msgpcode.IsExt(value.code) {
 				return errBadCode
 			}

@@ -13,6 +13,7 @@ const (
 	maxAge           = 10 * 365 * 24 * time.Hour
 	maxDuration      = 100 * 365 * 24 * time.Hour
 	maxLabels        = 256
+	maxAnnotations   = 64
 	maxList          = 256 // taints, zones, kinds, and the conditions of one object
 	maxGrades        = 64
 	maxRanges        = 16

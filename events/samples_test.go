@@ -56,6 +56,7 @@ func samplePayloads() []Payload {
 		},
 		&Group{Name: "lte", Selector: "carrier=lte", Deleted: true},
 		&Maintenance{Name: "rewiring", Selector: new(""), Start: &Time{Time: noon}, End: &Time{Time: noon.Add(time.Hour)}, Reason: "new switch"},
+		&Ack{Cluster: "shop.eu", For: Duration(time.Hour), Reason: "new disk"},
 		&Credential{Action: "enrolled", Role: "site", Name: "shop.eu", Cluster: "shop.eu", Key: "UA", Author: Author{By: "admin"}},
 		&Tick{},
 		&Resync{StatusSeq: 9, Rules: 1, Reason: "restore"},

@@ -118,6 +118,7 @@ func (p *Sync) validate(c *checker) {
 func (p *Register) validate(c *checker) {
 	c.clusterName(p.Cluster)
 	c.labels("labels", p.Labels)
+	c.annotations(p.Annotations)
 	p.Spec.checkSize(c)
 }
 
@@ -154,6 +155,7 @@ func (r *SecretRef) checkSize(c *checker, field string) {
 func (p *Label) validate(c *checker) {
 	c.clusterName(p.Cluster)
 	c.labels("set", p.Set)
+	c.annotations(p.Annotations)
 	c.count("unset", len(p.Unset), maxLabels)
 }
 

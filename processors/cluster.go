@@ -44,6 +44,9 @@ type facts struct {
 	// Spec leaves out the default grades, and is nil if nothing else is in it.
 	Spec  *events.ClusterSpec
 	Syncs syncs
+	// Annotations and Ack may be nil. They are replaced, never changed.
+	Annotations map[string]string
+	Ack         *events.Acknowledgement
 	// Shown is the conditions of the last health event. It is replaced, never changed.
 	Shown []events.Condition
 }
@@ -128,6 +131,9 @@ func (c *cluster) due() time.Time {
 	}
 	if c.services != nil {
 		due = deadlines.Earliest(due, c.services.tracker.Due())
+	}
+	if c.Ack != nil {
+		due = deadlines.Earliest(due, c.Ack.Until)
 	}
 	if c.Senders != nil {
 		due = deadlines.Earliest(due, c.Senders.Due())

@@ -2,6 +2,7 @@ package processors
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -38,7 +39,7 @@ func (c *cluster) setSpec(spec events.ClusterSpec) {
 }
 
 func (c *cluster) specEvent() events.Event {
-	return &events.SpecEvent{Header: events.Header{Type: events.TypeSpec}, Generation: c.Generation, Spec: c.spec()}
+	return &events.SpecEvent{Header: events.Header{Type: events.TypeSpec}, Generation: c.Generation, Spec: c.spec(), Annotations: c.Annotations}
 }
 
 func (f *Fold) register(p *events.Register) error {
@@ -56,12 +57,18 @@ func (f *Fold) register(p *events.Register) error {
 	}
 	f.preserve(c)
 	var details []events.Event
+	annotated := !maps.Equal(p.Annotations, c.Annotations)
+	if c.Annotations = nil; len(p.Annotations) > 0 {
+		c.Annotations = p.Annotations
+	}
 	if !reflect.DeepEqual(spec, previous) {
 		c.Generation++
 		c.setSpec(spec)
 		c.unannounced = true
 		details = append(details, c.specEvent())
 		details = append(details, c.changeNodes(func() { c.nodes.Regrade(spec.ResourceModels) })...)
+	} else if annotated {
+		details = append(details, c.specEvent())
 	}
 	if set != c.Labels {
 		c.Labels, c.unannounced = set, true
@@ -76,7 +83,7 @@ func (f *Fold) register(p *events.Register) error {
 // label registers a cluster again, with its labels patched. So it undoes nothing that came before it.
 func (f *Fold) label(p *events.Label) error {
 	r, _ := f.Registration(p.Cluster)
-	r.Cluster, r.Labels = p.Cluster, p.Apply(r.Labels)
+	r.Cluster, r.Labels, r.Annotations = p.Cluster, p.Apply(r.Labels), p.Annotate(r.Annotations)
 	if err := events.Validate(&r); err != nil {
 		return err
 	}
@@ -198,7 +205,7 @@ func (f *Fold) Registration(cluster string) (events.Register, bool) {
 	if !ok {
 		return events.Register{}, false
 	}
-	r := events.Register{Cluster: c.Name, Labels: c.Labels.Map()}
+	r := events.Register{Cluster: c.Name, Labels: c.Labels.Map(), Annotations: maps.Clone(c.Annotations)}
 	if c.Spec != nil {
 		r.Spec = *c.Spec
 	}

@@ -181,6 +181,8 @@ func TestEndedWindowsLeaveAfterADay(t *testing.T) {
 func everyType() []events.Record {
 	log := records(richLog(1, 2000))
 	for _, p := range []events.Payload{
+		&events.Register{Cluster: "unheard"},
+		&events.Ack{Cluster: "unheard", For: events.Duration(time.Hour)},
 		&events.Credential{Action: "enrolled", Role: "reader", Name: "wall"},
 	} {
 		last := log[len(log)-1]

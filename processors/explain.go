@@ -31,7 +31,9 @@ type Explanation struct {
 	Observed *Observed `json:"observed,omitempty"`
 
 	// Agent is the version of the cluster's agent.
-	Agent string `json:"agent,omitempty"`
+	Agent       string                  `json:"agent,omitempty"`
+	Annotations map[string]string       `json:"annotations,omitempty"`
+	Ack         *events.Acknowledgement `json:"ack,omitempty"`
 	// Unreadable counts, by kind, the objects that do not count because nothing could be read in them.
 	Unreadable map[string]int `json:"unreadable,omitempty"`
 
@@ -89,7 +91,7 @@ func (f *Fold) Explain(cluster string) (Explanation, bool) {
 	e := Explanation{
 		Cluster: c.Name, Time: f.at.Time, DecidedBy: c.decider(), Conditions: slices.Clone(c.Shown),
 		LastHeard: c.Heard.ref(), LastProbe: c.Probed.ref(), Settings: c.explainSettings(), Next: f.upcoming(c),
-		Agent: c.Agent, Unreadable: c.unreadable(),
+		Agent: c.Agent, Unreadable: c.unreadable(), Annotations: c.Annotations, Ack: c.Ack,
 	}
 	e.Healthy, _ = conditions.Get(c.Shown, events.ConditionHealthy)
 	if since := c.Run.ref(); since != nil {

@@ -180,6 +180,8 @@ func (f *Fold) control(payload events.OperatorPayload) error {
 		return f.putGroup(p)
 	case *events.Maintenance:
 		f.putWindow(p)
+	case *events.Ack:
+		return f.acknowledge(p)
 	case *events.Credential: // only its change event matters
 	default:
 		return errNoRule

@@ -19,6 +19,7 @@ func (f *Fold) settle(c *cluster, details ...events.Event) {
 	if c.objects != nil {
 		c.objects.Refresh()
 	}
+	f.reviewAck(c)
 	before := c.member()
 	if list, changed := conditions.Replace(c.Shown, c.conditions(), f.at.Time); changed || c.unannounced {
 		c.Shown, c.unannounced = list, false
@@ -111,7 +112,7 @@ func (c *cluster) ready() events.Condition {
 }
 
 func (c *cluster) health() *events.HealthEvent {
-	return &events.HealthEvent{Labels: c.Labels.Map(), Generation: c.Generation, Version: c.Version, Agent: c.Agent, Conditions: c.Shown, Taints: c.taints()}
+	return &events.HealthEvent{Labels: c.Labels.Map(), Generation: c.Generation, Version: c.Version, Agent: c.Agent, Conditions: c.Shown, Taints: c.taints(), Ack: c.Ack}
 }
 
 // taints returns the spec's taints, and then the one that follows from Ready unless the spec has it.

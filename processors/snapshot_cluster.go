@@ -60,6 +60,7 @@ func (c *facts) save() snapshot.Facts {
 		Heard: snapshot.Mark(c.Heard), Probed: snapshot.Mark(c.Probed), Run: snapshot.Mark(c.Run), Began: snapshot.Mark(c.Began),
 		Silence: snapshot.Silence(c.Silence), Flapping: snapshot.Flapping(c.Flapping), Maintenance: snapshot.Maintenance(c.Maintenance),
 		Observed: saveVerdict(grace.Verdict(c.Observed)), Shown: convert(c.Shown, saveCondition), Prober: snapshot.Origin(c.Prober),
+		Annotations: c.Annotations, Ack: (*snapshot.Ack)(c.Ack),
 		Sources: convert(c.Sources, func(s source) snapshot.Source {
 			return snapshot.Source{Source: s.Source, SourceSeq: s.SourceSeq, Writes: s.writes}
 		}),
@@ -81,10 +82,14 @@ func loadFacts(c *snapshot.Facts) facts {
 		Heard: mark(c.Heard), Probed: mark(c.Probed), Run: mark(c.Run), Began: mark(c.Began),
 		Silence: silence.State(c.Silence), Flapping: flapping.State(c.Flapping), Maintenance: maintenance.State(c.Maintenance),
 		Observed: readiness.Observation(loadVerdict(c.Observed)), Shown: convert(c.Shown, loadCondition), Prober: events.Origin(c.Prober),
+		Annotations: c.Annotations, Ack: (*events.Acknowledgement)(c.Ack),
 		Sources: convert(c.Sources, func(s snapshot.Source) source {
 			return source{events.Origin{Source: s.Source, SourceSeq: s.SourceSeq}, s.Writes}
 		}),
 		Syncs: convert(c.Syncs, func(s snapshot.Sync) openSync { return openSync{events.EntryType(s.Of), s.Kind, s.Began} }),
+	}
+	if loaded.Ack != nil {
+		loaded.Ack.Until = loaded.Ack.Until.UTC()
 	}
 	r := &loaded.Readiness
 	r.Current, r.Pending, r.Since = readiness.Observation(loadVerdict(c.Readiness.Current)), events.Status(c.Readiness.Pending), c.Readiness.Since

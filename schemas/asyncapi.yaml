@@ -149,6 +149,16 @@ channels:
         name: maintenance
         payload:
           $ref: ./entries/maintenance.json
+  ackEntry:
+    address: "fleet.{shard}.ctl.ack"
+    parameters:
+      shard:
+        $ref: "#/components/parameters/shard"
+    messages:
+      ack:
+        name: ack
+        payload:
+          $ref: ./entries/ack.json
   credentialEntry:
     address: "fleet.{shard}.ctl.credential"
     parameters:
@@ -418,6 +428,10 @@ operations:
     action: receive
     channel:
       $ref: "#/channels/maintenanceEntry"
+  ackEntry:
+    action: receive
+    channel:
+      $ref: "#/channels/ackEntry"
   credentialEntry:
     action: receive
     channel:

@@ -507,6 +507,15 @@ components:
               value: {type: string, examples: [30s]}
               policy: {type: string, description: Absent for a default.}
         groups: {type: array, items: {type: string}}
+        annotations: {type: object, additionalProperties: {type: string}}
+        ack:
+          type: object
+          required: [until, reason, causes]
+          properties:
+            until: {$ref: "#/components/schemas/Time"}
+            reason: {type: string}
+            causes: {type: array, items: {type: string}}
+            newCause: {type: string}
         next:
           description: What will happen unless an entry prevents it.
           type: array

@@ -77,6 +77,8 @@ var rareEntries = [][2]string{
 	{"ctl.maintenance", `{"name":"m","cluster":"bare","end":"2030-01-01T00:00:00Z"}`},
 	{"ctl.group", `{"name":"nobody","selector":"no=one"}`},
 	{"ctl.group", `{"name":"lte","deleted":true}`},
+	{"ctl.register", `{"cluster":"unheard","annotations":{"address":"1 High St"}}`},
+	{"ctl.ack", `{"cluster":"unheard","for":"1h","reason":"not built yet"}`},
 	{"ctl.credential", `{"action":"revoked","role":"site","name":"bare","cluster":"bare","by":"admin"}`},
 	{"ctl.remove", `{"cluster":"bare"}`},
 	{"in.bare.probe", `{"status":true,"ageMs":-1}`},

@@ -67,6 +67,7 @@ func (x explanation) print(w io.Writer) error {
 	section("Cluster:", x.Cluster+", as of "+stamp(x.Time))
 	section("Healthy:", string(x.Healthy.Status)+" for "+x.since(x.Healthy.LastTransitionTime))
 	section("Because:", x.because()...)
+	section("Acked:", x.acked()...)
 	section("Unreadable:", x.unreadable()...)
 	section("Last heard:", x.heard())
 	section("Last probe:", x.probe()...)
@@ -75,6 +76,7 @@ func (x explanation) print(w io.Writer) error {
 	}
 	section("Next:", x.next()...)
 	section("Settings:", x.settings()...)
+	section("Notes:", pairs(x.Annotations)...)
 	section("Groups:", strings.Join(x.Groups, ", "))
 	fmt.Fprintln(out)
 	t := newTable(out, "CONDITION", "STATUS", "REASON", "FOR", "MESSAGE")
@@ -110,6 +112,25 @@ func (x explanation) because() []string {
 	}
 	if c.Type == events.ConditionReady && x.StatusBegan != nil {
 		lines = append(lines, "probes have said so since "+x.entry(*x.StatusBegan))
+	}
+	return lines
+}
+
+func (x explanation) acked() []string {
+	if x.Ack == nil {
+		return nil
+	}
+	lines := []string{strings.TrimSuffix(strings.Join(x.Ack.Causes, ", ")+" until "+stamp(x.Ack.Until)+": "+x.Ack.Reason, ": ")}
+	if x.Ack.NewCause != "" {
+		lines = append(lines, x.Ack.NewCause+" is new, so the alert is not muted")
+	}
+	return lines
+}
+
+// pairs words a set as KEY=VALUE, by key.
+func pairs(set map[string]string) (lines []string) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		lines = append(lines, key+"="+set[key])
 	}
 	return lines
 }

@@ -104,6 +104,7 @@ const (
 	formatTable format = "table"
 	formatWide  format = "wide"
 	formatJSON  format = "json"
+	formatYAML  format = "yaml"
 	formatCSV   format = "csv"
 )
 

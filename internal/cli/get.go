@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -30,11 +31,14 @@ func (a *app) getCommand() *cobra.Command {
 	var q request
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "Show clusters, objects, endpoints, capacity, specs, groups, policies or maintenance",
+		Short: "Show clusters, objects, endpoints, capacity, specs, registrations, groups, policies, maintenance or acks",
 		Long: `Show the current or past state of one kind: ` + strings.Join(kindNames(), ", ") + `.
 
 NAME is that of a group, policy or window for those kinds, and of a cluster for all others.`,
-		Example: `  fleetstream get clusters --not-ready
+		Example: `  fleetstream get clusters --unhealthy
+  fleetstream get objects --kind HelmRelease --by revision
+  fleetstream get endpoints --no-backends
+  fleetstream get policies -o yaml
   fleetstream get clusters --by region
   fleetstream get objects shop-12 --at 2h
   fleetstream get endpoints --address 198.51.100.7 -o json`,
@@ -49,13 +53,16 @@ NAME is that of a group, policy or window for those kinds, and of a cluster for 
 	flags := cmd.Flags()
 	addSelector(cmd, &q.Selector)
 	flags.BoolVar(&q.NotReady, "not-ready", false, "only clusters whose Ready is not True, or objects that count against their cluster")
-	flags.StringVar(&q.by, "by", "", "count clusters for each value of `LABEL`")
+	flags.BoolVar(&q.Unhealthy, "unhealthy", false, "only clusters whose Healthy is not True")
+	flags.BoolVar(&q.AtFault, "no-backends", false, "only services that have backends and none ready")
+	flags.StringVar(&q.Kind, "kind", "", "only objects of this `KIND`")
+	flags.StringVar(&q.by, "by", "", "count clusters by a `LABEL` or by version, or objects by revision")
 	flags.BoolVarP(&q.watch, "watch", "w", false, "go on, and print each change")
 	flags.Var(parsedFlag[netip.Addr]{&q.Address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
 	flags.Var(timeFlag(&q.at), "at", "show the state at this time, such as 2h (ago), a date or RFC 3339")
 	exclude(cmd, "watch", "by", "at")
 	addAllShards(cmd, &q.allShards)
-	addOutput(cmd, &q.output, string(formatWide))
+	addOutput(cmd, &q.output, string(formatWide), string(formatCSV), string(formatYAML))
 	return cmd
 }
 
@@ -73,11 +80,11 @@ func (q *request) complete(cmd *cobra.Command, args []string) (err error) {
 	} else if q.Cluster, err = clusterArg(args[1:]); err != nil {
 		return err
 	}
-	q.Types = []events.EventType{q.kind.event}
+	q.Types, q.Acked = []events.EventType{q.kind.event}, q.kind.plural == "acks"
 	if q.kind.event == events.TypeObject { // objects have a verdict of their own
 		q.AtFault, q.NotReady = q.NotReady, false
 	}
-	for _, flag := range []string{"selector", "not-ready", "by", "address", "watch"} {
+	for _, flag := range []string{"selector", "not-ready", "unhealthy", "no-backends", "kind", "by", "address", "watch"} {
 		if cmd.Flags().Changed(flag) && !slices.Contains(q.kind.flags, flag) {
 			return misusef("--%s does not apply to %s", flag, q.kind.plural)
 		}
@@ -85,7 +92,21 @@ func (q *request) complete(cmd *cobra.Command, args []string) (err error) {
 	if cmd.Flags().Changed("at") && q.kind.settings != nil {
 		return misusef("--at does not apply to %s: they have no history", q.kind.plural)
 	}
+	switch ofObjects := q.kind.event == events.TypeObject && q.by != ""; {
+	case q.watch && (q.output == formatCSV || q.output == formatYAML):
+		return misusef("--watch cannot go with -o %s", q.output)
+	case ofObjects && !strings.EqualFold(q.by, "revision"):
+		return misusef("objects can only be counted --by revision")
+	}
 	return nil
+}
+
+// withHealth returns the request with the health of each cluster too, where the answer takes that.
+func (q request) withHealth() request {
+	if q.kind.plural == "registrations" || q.kind.event == events.TypeObject && q.by != "" {
+		q.Types = []events.EventType{events.TypeHealth, q.kind.event}
+	}
+	return q
 }
 
 func (a *app) get(ctx context.Context, q request) error {
@@ -106,15 +127,21 @@ func (a *app) get(ctx context.Context, q request) error {
 
 // list prints what the request selects from a source.
 func (a *app) list(ctx context.Context, q request, from stateSource) error {
-	shards, err := from.read(ctx, q)
+	shards, err := from.read(ctx, q.withHealth())
 	if err != nil {
 		return err
 	}
 	var found list[item[events.Event]]
 	named := q.name == ""
+	healths := healthIndex{}
 	for _, s := range shards {
 		found.count(s.name, s.seq)
 		named = named || slices.ContainsFunc(s.events, func(e events.Event) bool { return query.KeyOf(e).Owner() == q.name })
+		for _, e := range s.events {
+			if health, ok := e.(*events.HealthEvent); ok {
+				healths[[2]string{s.name, health.Cluster}] = health
+			}
+		}
 		for _, e := range q.Items(s.events) {
 			found.Items = append(found.Items, item[events.Event]{s.name, e})
 		}
@@ -124,10 +151,21 @@ func (a *app) list(ctx context.Context, q request, from stateSource) error {
 	switch {
 	case !named:
 		return a.notFound(q)
+	case q.by != "" && q.kind.event == events.TypeObject:
+		return a.printRevisions(q, found, healths)
+	case q.kind.plural == "registrations":
+		return a.printRegistrations(q, found, healths)
 	case q.by != "":
 		return a.printCounts(q, found)
 	}
 	return printList(a, q, found, q.kind.headings, func(e events.Event) []string { return q.kind.row(q, e) })
+}
+
+// healthIndex holds the health events that were read, by shard and cluster.
+type healthIndex map[[2]string]*events.HealthEvent
+
+func (h healthIndex) of(i item[events.Event]) *events.HealthEvent {
+	return cmp.Or(h[[2]string{i.Shard, i.Value.Head().Cluster}], new(events.HealthEvent))
 }
 
 func (a *app) notFound(q request) error {

@@ -28,18 +28,21 @@ type kind struct {
 }
 
 func kinds() []kind {
-	ofClusters := func(more ...string) []string { return append(more, "selector", "not-ready") }
+	ofClusters := func(more ...string) []string { return append(more, "selector", "not-ready", "unhealthy") }
 	return []kind{
 		{plural: "clusters", singular: "cluster", named: "cluster", flags: ofClusters("by", "watch"), event: events.TypeHealth,
 			headings: "NAME READY HEALTHY REASON SINCE VERSION | LABELS MESSAGE AGENT", row: rowOf(clusterRow)},
-		{plural: "objects", singular: "object", named: "cluster", flags: ofClusters("watch"), event: events.TypeObject,
+		{plural: "objects", singular: "object", named: "cluster", flags: ofClusters("watch", "kind", "by"), event: events.TypeObject,
 			headings: "CLUSTER KIND NAMESPACE NAME READY REASON REVISION | MESSAGE ATTEMPTED", row: rowOf(objectRow)},
-		{plural: "endpoints", singular: "endpoint", named: "cluster", flags: ofClusters("address"), event: events.TypeEndpoints,
+		{plural: "endpoints", singular: "endpoint", named: "cluster", flags: ofClusters("address", "no-backends"), event: events.TypeEndpoints,
 			headings: "CLUSTER NAMESPACE SERVICE READY TERMINATING ADDRESSES", row: rowOf(serviceRow)},
 		{plural: "capacity", singular: "capacity", named: "cluster", flags: ofClusters("watch"), event: events.TypeCapacity,
 			headings: "CLUSTER NODES CPU MEMORY CPU-REQUESTED MEMORY-REQUESTED GRADES", row: rowOf(capacityRow)},
 		{plural: "specs", singular: "spec", named: "cluster", flags: ofClusters("watch"), event: events.TypeSpec,
 			headings: "CLUSTER GENERATION PROVIDER REGION ZONES TAINTS", row: rowOf(specRow)},
+		{plural: "registrations", singular: "registration", named: "cluster", flags: ofClusters(), event: events.TypeSpec},
+		{plural: "acks", singular: "ack", named: "cluster", flags: ofClusters(), event: events.TypeHealth,
+			headings: "CLUSTER UNTIL CAUSES NEW-CAUSE REASON", row: rowOf(ackRow)},
 		{plural: "groups", singular: "group", named: "group", flags: []string{"watch"}, event: events.TypeGroup,
 			headings: "NAME CLUSTERS READY NOT-READY UNKNOWN HEALTHY DISRUPTED SELECTOR | MESSAGE", row: rowOf(groupRow)},
 		{plural: "policies", singular: "policy", named: "policy", settings: getPolicies},
@@ -91,7 +94,7 @@ func serviceRow(q request, e *events.EndpointsEvent) []string {
 			addresses = append(addresses, describeEndpoint(endpoint))
 		}
 	}
-	if more := len(addresses) - shown; more > 0 && q.output != formatWide {
+	if more := len(addresses) - shown; more > 0 && q.output == formatTable {
 		addresses = append(addresses[:shown-1], fmt.Sprintf("%s + %d more", addresses[shown-1], more))
 	}
 	return []string{e.Cluster, e.Namespace, e.Service, fraction(e.Backends.Ready, e.Backends.Total), strconv.Itoa(e.Backends.Terminating), strings.Join(addresses, ",")}

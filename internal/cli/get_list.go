@@ -41,15 +41,18 @@ func (i item[T]) MarshalJSON() ([]byte, error) {
 	return slices.Concat([]byte(`{"shard":`), shard, []byte(","), out.Bytes()[1:]), err
 }
 
-// printList prints JSON or a table. Headings after a "|" show only in a wide table.
+// printList prints in any format. Headings after a "|" show only in a wide table and in CSV.
 func printList[T any](a *app, q request, l list[item[T]], headings string, row func(T) []string) error {
 	if q.output == formatJSON {
 		l.Items = append([]item[T]{}, l.Items...)
 		return printJSON(a.stdout, l)
 	}
-	if len(l.Items) == 0 {
+	if len(l.Items) == 0 && q.output != formatCSV {
 		a.notef("No %s found.", q.kind.plural)
 		return nil
+	}
+	if q.output == formatYAML {
+		return printYAML(a.stdout, l.Items)
 	}
 	columns := columnsOf(q, headings)
 	lead := func(shard string, cells []string) []string {
@@ -58,7 +61,7 @@ func printList[T any](a *app, q request, l list[item[T]], headings string, row f
 		}
 		return cells
 	}
-	t := newTable(a.stdout, lead("SHARD", columns)...)
+	t := newGrid(a.stdout, q.output, lead("SHARD", columns)...)
 	for _, i := range l.Items {
 		t.row(lead(i.Shard, row(i.Value))...)
 	}
@@ -67,7 +70,7 @@ func printList[T any](a *app, q request, l list[item[T]], headings string, row f
 
 func columnsOf(q request, headings string) []string {
 	narrow, wide, _ := strings.Cut(headings, "|")
-	if q.output == formatWide {
+	if q.output == formatWide || q.output == formatCSV {
 		return strings.Fields(narrow + wide)
 	}
 	return strings.Fields(narrow)

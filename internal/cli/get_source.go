@@ -60,6 +60,9 @@ func (s pastState) read(ctx context.Context, q request) (shards []shardState, er
 	var first api.List
 	state := map[string][]events.Event{}
 	for _, kind := range q.Needs() {
+		if asked.Kind = ""; kind == events.TypeObject {
+			asked.Kind = q.Kind
+		}
 		for page, err := range hub.State(ctx, kind, asked) {
 			if first.Shards == nil {
 				first = page

@@ -90,6 +90,7 @@ func (a *app) root() *cobra.Command {
 		a.labelCommand(),
 		a.removeCommand(),
 		a.maintenanceCommand(),
+		a.ackCommand(),
 	)
 	group("Give access",
 		a.enrollCommand(),

@@ -17,6 +17,11 @@ func Changed(e *events.ChangeEvent) string {
 		return p.Role + " " + p.Name + " " + p.Action
 	case *events.Register:
 		return "cluster " + e.Name + " registered"
+	case *events.Ack:
+		if p.Deleted {
+			return "acknowledgement of " + e.Name + " ended"
+		}
+		return strings.TrimSuffix("cluster "+e.Name+" acknowledged for "+p.For.String()+": "+p.Reason, ": ")
 	case *events.Remove:
 		return "cluster " + e.Name + " removed"
 	case *events.Label:
@@ -39,6 +44,9 @@ func labelChanges(p *events.Label) (words []string) {
 	}
 	for _, key := range p.Unset {
 		words = append(words, key+"-")
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.Annotations)) {
+		words = append(words, "annotation:"+key)
 	}
 	return words
 }

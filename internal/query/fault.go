@@ -11,10 +11,10 @@ import (
 
 // The causes that are their own kind, and the kinds of a site's checks and of services.
 const (
-	CauseSilent      = "Silent"
-	CauseNeverProbed = "NeverProbed"
-	CauseNotReady    = "NotReady"
-	CauseFlapping    = "Flapping"
+	CauseSilent      = events.CauseSilent
+	CauseNeverProbed = events.CauseNeverProbed
+	CauseNotReady    = events.CauseNotReady
+	CauseFlapping    = events.CauseFlapping
 	CauseNode        = "Node"
 	KindCheck        = "Check"
 	KindService      = "Service"

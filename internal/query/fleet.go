@@ -17,13 +17,15 @@ type Cluster struct {
 	Labels               Labels
 	Conditions
 	Phase Phase
+	// Ack is nil unless an acknowledgement lasts.
+	Ack *events.Acknowledgement
 	// Since is when the phase began, and Time that of the latest event.
 	Since, Time time.Time
 }
 
 // ClusterOf returns the cluster that a health event describes.
 func ClusterOf(shard string, e *events.HealthEvent) *Cluster {
-	c := Cluster{Shard: shard, Name: e.Cluster, Version: e.Version, Labels: LabelsOf(e.Labels), Phase: Absent, Time: e.Time}
+	c := Cluster{Shard: shard, Name: e.Cluster, Version: e.Version, Labels: LabelsOf(e.Labels), Phase: Absent, Ack: e.Ack, Time: e.Time}
 	return c.With(e.Conditions).setBack(e.Time)
 }
 

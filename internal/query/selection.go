@@ -16,13 +16,14 @@ type Selection struct {
 	// Cluster is a whole name, and NamePart any part of one.
 	Cluster, NamePart string
 	Selector          labels.Selector
-	// NotReady picks the clusters whose Ready is not True.
-	NotReady bool
+	// NotReady picks the clusters whose Ready is not True, Unhealthy those whose Healthy is not, and
+	// Acked those that have an acknowledgement.
+	NotReady, Unhealthy, Acked bool
 
 	Types []events.EventType
 	// Kind, Namespace and Name pick objects, services and groups. Kind ignores letter case.
 	Kind, Namespace, Name string
-	// AtFault picks the objects that count against their cluster.
+	// AtFault picks the objects that count against their cluster, and the services with no ready backend.
 	AtFault bool
 	// Address picks the services that have this endpoint.
 	Address netip.Addr
@@ -36,10 +37,14 @@ func (s Selection) Picks(name string, set labels.Labels) bool {
 	return matches(s.Cluster, name) && strings.Contains(name, s.NamePart) && (s.Selector == nil || s.Selector.Matches(set))
 }
 
-// PicksCluster is Picks, and also looks at Ready.
+// PicksCluster is Picks, and also looks at its health.
 func (s Selection) PicksCluster(e *events.HealthEvent) bool {
-	return !e.Deleted && s.Picks(e.Cluster, labels.Set(e.Labels)) && (!s.NotReady || !Conditions(e.Conditions).Is(events.ConditionReady))
+	c := Conditions(e.Conditions)
+	return !e.Deleted && s.Picks(e.Cluster, labels.Set(e.Labels)) &&
+		(!s.NotReady || !c.Is(events.ConditionReady)) && (!s.Unhealthy || !c.Is(events.ConditionHealthy)) && (!s.Acked || e.Ack != nil)
 }
+
+func (s Selection) byHealth() bool { return s.NotReady || s.Unhealthy || s.Acked }
 
 // Clusters yields the clusters that Picks picks, by fleet and name.
 func (s Selection) Clusters(fleets []*Fleet) iter.Seq[*Cluster] {
@@ -68,7 +73,7 @@ func (s Selection) Keeps(e events.Event) bool {
 	case *events.ObjectEvent:
 		return s.Names(KeyOf(e)) && (!s.AtFault || AtFault(e))
 	case *events.EndpointsEvent:
-		return s.Names(KeyOf(e)) && (!s.Address.IsValid() || slices.ContainsFunc(e.Added, s.HasAddress))
+		return s.Names(KeyOf(e)) && (!s.AtFault || NoBackend(e)) && (!s.Address.IsValid() || slices.ContainsFunc(e.Added, s.HasAddress))
 	}
 	return s.Names(KeyOf(e))
 }
@@ -80,7 +85,7 @@ func (s Selection) HasAddress(e events.Endpoint) bool {
 
 // Needs returns the types of event that Items must be given.
 func (s Selection) Needs() []events.EventType {
-	if (s.Cluster != "" || s.NamePart != "" || s.ByLabels() || s.NotReady) && len(s.Types) > 0 && !slices.Contains(s.Types, events.TypeHealth) {
+	if (s.Cluster != "" || s.NamePart != "" || s.ByLabels() || s.byHealth()) && len(s.Types) > 0 && !slices.Contains(s.Types, events.TypeHealth) {
 		return append(slices.Clone(s.Types), events.TypeHealth)
 	}
 	return s.Types
@@ -107,7 +112,7 @@ func (w *Watch) Filter(batch events.Batch) (kept []events.Event) {
 	if batch.Reset {
 		batch.Events = slices.SortedFunc(slices.Values(batch.Events), Compare)
 	}
-	everyCluster := w.NamePart == "" && !w.ByLabels() && !w.NotReady
+	everyCluster := w.NamePart == "" && !w.ByLabels() && !w.byHealth()
 	for _, e := range batch.Events {
 		key, keep := KeyOf(e), w.Keeps(e)
 		picked := everyCluster || w.picked[Key{Type: events.TypeHealth, Cluster: key.Cluster}]

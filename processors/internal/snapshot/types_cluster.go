@@ -30,17 +30,27 @@ type Facts struct {
 		Pending string    `msgpack:"pending,omitempty"`
 		Since   time.Time `msgpack:"since,omitempty"`
 	} `msgpack:"readiness,omitempty"`
-	Silence     Silence     `msgpack:"silence,omitempty"`
-	Flapping    Flapping    `msgpack:"flapping,omitempty"`
-	Maintenance Maintenance `msgpack:"maintenance,omitempty"`
-	Labels      string      `msgpack:"labels,omitempty"`
-	Generation  int64       `msgpack:"generation,omitempty"`
-	Spec        *Spec       `msgpack:"spec"`
-	Syncs       []Sync      `msgpack:"syncs,omitempty"`
-	Shown       []Condition `msgpack:"shown,omitempty"`
-	Agent       string      `msgpack:"agent,omitempty"`
-	Prober      Origin      `msgpack:"prober,omitempty"`
-	Senders     *Senders    `msgpack:"senders,omitempty"`
+	Silence     Silence           `msgpack:"silence,omitempty"`
+	Flapping    Flapping          `msgpack:"flapping,omitempty"`
+	Maintenance Maintenance       `msgpack:"maintenance,omitempty"`
+	Labels      string            `msgpack:"labels,omitempty"`
+	Generation  int64             `msgpack:"generation,omitempty"`
+	Spec        *Spec             `msgpack:"spec"`
+	Syncs       []Sync            `msgpack:"syncs,omitempty"`
+	Shown       []Condition       `msgpack:"shown,omitempty"`
+	Agent       string            `msgpack:"agent,omitempty"`
+	Prober      Origin            `msgpack:"prober,omitempty"`
+	Senders     *Senders          `msgpack:"senders,omitempty"`
+	Annotations map[string]string `msgpack:"annotations,omitempty"`
+	Ack         *Ack              `msgpack:"ack,omitempty"`
+}
+
+// Ack is an acknowledgement in force.
+type Ack struct {
+	Until    time.Time `msgpack:"until"`
+	Reason   string    `msgpack:"reason,omitempty"`
+	Causes   []string  `msgpack:"causes"`
+	NewCause string    `msgpack:"new,omitempty"`
 }
 
 // Origin is a sender and its count.
