@@ -50,6 +50,8 @@ type Feed struct {
 	cfg   Config
 	shard streams.Shard
 	drops chan chan error
+	// restarting is how long the last attempt spent on whole state. A costly one is repeated seldom.
+	restarting time.Duration
 
 	mu       sync.Mutex
 	progress Progress
@@ -88,6 +90,7 @@ func (f *Feed) Rebuild(ctx context.Context) error {
 // Run feeds the projection until ctx ends, and returns nil. It logs errors and tries again.
 func (f *Feed) Run(ctx context.Context) error {
 	for {
+		f.restarting = 0
 		err := f.follow(ctx)
 		if ctx.Err() != nil {
 			return nil
@@ -102,7 +105,7 @@ func (f *Feed) Run(ctx context.Context) error {
 		select {
 		case done := <-f.drops:
 			f.drop(ctx, done)
-		case <-time.After(time.Second):
+		case <-time.After(min(time.Second+3*f.restarting, 30*time.Second)):
 		case <-ctx.Done():
 		}
 	}
@@ -135,6 +138,7 @@ func (f *Feed) follow(ctx context.Context) error {
 
 // restart gives the projection whole state: the oldest from which the stream leads on, or the newest.
 func (f *Feed) restart(ctx context.Context, oldest bool) (events.Cursor, error) {
+	defer func(began time.Time) { f.restarting = time.Since(began) }(time.Now())
 	find := state.Current
 	if oldest {
 		find = state.Earliest

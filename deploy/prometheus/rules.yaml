@@ -45,7 +45,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The {{ $labels.stream }} stream of shard {{ $labels.shard }} is not being trimmed, and refuses writes once full.
+          summary: The {{ $labels.stream }} store of shard {{ $labels.shard }} is almost full; fleetstream doctor says what to do.
 
       - alert: FleetstreamRejectingEntries
         expr: max by (job, shard) (rate(fleetstream_rejections_total[10m])) > 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,6 +15,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/access/roster"
+	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
@@ -52,7 +54,7 @@ func (c *Control) Attach(hub Hub) error {
 		return nil
 	}
 	conn, err := hub.Dial("fleetstream gate")
-	c.roster = roster.New(roster.Config{JS: hub.JS, Replicas: hub.Replicas, Cut: c.cut, Log: c.cfg.Log})
+	c.roster = roster.New(roster.Config{JS: hub.JS, Replicas: hub.Replicas, Witness: filepath.Join(c.cfg.Data, "roster-witness.json"), Cut: c.cut, Log: c.cfg.Log})
 	c.listener = gate.Listener{Conn: conn, Roster: c.roster, Unguarded: c.cfg.External}
 	return err
 }
@@ -172,4 +174,13 @@ func (c *Control) Ready() error {
 		return errors.New("the gate is not open yet")
 	}
 	return nil
+}
+
+// Roster tells how the roster is doing, or returns nil if there is none or it is still being read.
+func (c *Control) Roster() *control.Roster {
+	if !c.open.Load() {
+		return nil
+	}
+	lost := c.roster.Lost()
+	return &control.Roster{Held: c.roster.Len(), Lost: len(lost), Examples: lost[:min(len(lost), 10)]}
 }

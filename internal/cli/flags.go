@@ -72,7 +72,12 @@ func sizeFlag(value *int64) parsedFlag[int64] {
 	return parsedFlag[int64]{value, "SIZE", parse, formatBytes}
 }
 
-func formatBytes(n int64) string { return resource.NewQuantity(n, resource.BinarySI).String() + "B" }
+func formatBytes(n int64) string {
+	if n == 0 {
+		return "" // so that help shows no default
+	}
+	return resource.NewQuantity(n, resource.BinarySI).String() + "B"
+}
 
 // choiceFlag takes one of a few words, in any letter case.
 func choiceFlag[T ~string](value *T, choices ...string) parsedFlag[T] {

@@ -62,6 +62,7 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.StringVar(&cfg.SQL, "sql", "", "`URL` of a PostgreSQL database for history, in place of SQLite in the data folder [$FLEETSTREAM_SQL]")
 	cfg.SQL = os.Getenv("FLEETSTREAM_SQL") // not as the default, which help would print
 	flags.Var(durationFlag(&cfg.SQLAge), "sql-retention", "keep history this long")
+	flags.Var(sizeFlag(&cfg.SQLBytes), "sql-size", "keep at most this much history (default 4GiB)")
 	flags.BoolVar(&cfg.Profile, "pprof", false, "serve Go's profiles under /debug/pprof/")
 	flags.Var(choiceFlag(&level, "debug", "info", "warn", "error"), "log-level", "how much to log")
 	return cmd

@@ -61,6 +61,27 @@ type Status struct {
 	ClockSkew events.Duration `json:"clockSkew"`
 	// DiskFree is the bytes free under the data folder, or 0 if that is unknown.
 	DiskFree uint64 `json:"diskFree"`
+	// DiskError says why the embedded server's streams take no writes.
+	DiskError string  `json:"diskError,omitempty"`
+	History   History `json:"history,omitzero"`
+	// Roster is nil on a hub that checks no credentials.
+	Roster *Roster `json:"roster,omitempty"`
+}
+
+// History is the size of the SQL history.
+type History struct {
+	Bytes int64 `json:"bytes"`
+	Limit int64 `json:"limit"`
+	// Damaged names the files that were set aside in the data folder.
+	Damaged []string `json:"damaged,omitempty"`
+}
+
+// Roster counts the sites and readers whose record the roster has lost, and names the first few.
+type Roster struct {
+	// Held counts the members in the hub's own copy.
+	Held     int      `json:"held"`
+	Lost     int      `json:"lost"`
+	Examples []string `json:"examples,omitempty"`
 }
 
 // Lag tells how far the fold or a projection is behind.

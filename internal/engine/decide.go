@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/store/archive"
@@ -66,6 +68,41 @@ func decide(s situation) (action, string) {
 	default:
 		return resync, "the status stream differs from the log"
 	}
+}
+
+// place is a snapshot, and whether each stream still holds what it ends with.
+type place struct {
+	archive.Checkpoint
+	inLog, inStatus bool
+}
+
+// startingPoints orders the snapshots to recover from, best first; after them comes the log's beginning.
+// It takes whether the log is untrimmed, and the last entry that is known to be missing from it.
+func startingPoints(places []place, untrimmed bool, holeEnd uint64) []place {
+	places = slices.Clone(places)
+	slices.SortStableFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(b.Losses, a.Losses), cmp.Compare(b.LogSeq, a.LogSeq)) })
+	var latestInLog time.Time
+	for _, p := range places {
+		if p.inLog && p.Time.After(latestInLog) {
+			latestInLog = p.Time
+		}
+	}
+	var outliving, exact, rest []place
+	for _, p := range places {
+		switch {
+		case !p.inLog && p.Time.After(latestInLog):
+			outliving = append(outliving, p) // nothing else holds the log's lost tail
+		case !p.inLog: // the shard has gone on without it
+		case p.inStatus && p.LogSeq >= holeEnd && p.Losses == places[0].Losses:
+			exact = append(exact, p) // the log gives every later event again
+		default:
+			rest = append(rest, p) // a resync may follow
+		}
+	}
+	if untrimmed && holeEnd == 0 && (len(places) == 0 || places[0].Losses == 0) {
+		rest = nil // the beginning is exact too
+	}
+	return slices.Concat(outliving, exact, rest)
 }
 
 // usage is how much a stream holds, and may.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -93,5 +94,34 @@ func TestStatusCut(t *testing.T) {
 func TestTheOldestAndTheNewestTwoSnapshotsAreSpared(t *testing.T) {
 	if got := mostRedundant(snapshotsAt(1, 500, 800, 810, 1000, 1001, 1002)); got != 4 {
 		t.Errorf("got %d, want 4", got)
+	}
+}
+
+func TestStartingPoints(t *testing.T) {
+	at := func(seq uint64, inLog, inStatus bool) place { return place{snapshotsAt(seq)[0], inLog, inStatus} }
+	abandoned, afterLoss := at(900, false, true), at(300, true, false)
+	abandoned.Time, afterLoss.Losses = time.Unix(1, 0), 1
+	for _, c := range []struct {
+		name      string
+		places    []place
+		untrimmed bool
+		holeEnd   uint64
+		want      string
+	}{
+		{"newest first", []place{at(100, true, true), at(200, true, true)}, true, 0, "[200 100]"},
+		{"lost events are written again", []place{at(100, true, true), at(200, true, false)}, false, 0, "[100 200]"},
+		{"from the beginning if need be", []place{at(200, true, false)}, true, 0, "[]"},
+		{"but not across a hole", []place{at(100, true, true), at(200, true, false)}, true, 150, "[200 100]"},
+		{"nor across a lost tail", []place{at(100, true, true), afterLoss}, true, 0, "[300 100]"},
+		{"a lost tail is in a snapshot", []place{at(100, true, true), at(200, false, true), at(300, false, false)}, true, 0, "[300 200 100]"},
+		{"unless the shard went on without it", []place{at(100, true, true), abandoned}, true, 0, "[100]"},
+	} {
+		var got []uint64
+		for _, p := range startingPoints(c.places, c.untrimmed, c.holeEnd) {
+			got = append(got, p.LogSeq)
+		}
+		if fmt.Sprint(got) != c.want {
+			t.Errorf("%s: got %v, want %s", c.name, got, c.want)
+		}
 	}
 }

@@ -57,6 +57,8 @@ type Engine struct {
 	asked chan string
 	// snapshots carries a finished capture from the worker to the keeper of the log.
 	snapshots chan snapshot
+	// holeEnd is the last entry that a worker found missing from the log.
+	holeEnd uint64
 
 	foldMu sync.Mutex
 	fold   *processors.Fold
@@ -82,7 +84,7 @@ func New(cfg Config) *Engine {
 func (e *Engine) Prepare(ctx context.Context) error {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 15*time.Second)
-		err := e.Shard.Create(attempt, e.Settings)
+		err := e.create(attempt)
 		cancel()
 		var hazards []streams.Hazard
 		if err == nil {
@@ -99,6 +101,21 @@ func (e *Engine) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// create makes what the shard lacks. A log that was lost whole begins again after the newest snapshot.
+func (e *Engine) create(ctx context.Context) error {
+	settings := e.Settings
+	if _, err := e.Shard.Log().Open(ctx); errors.Is(err, streams.ErrNoShard) {
+		snapshots, err := e.archive.List(ctx, archive.Snapshot)
+		if err != nil && !errors.Is(err, streams.ErrNoShard) {
+			return err
+		}
+		if n := len(snapshots); n > 0 {
+			settings.FirstEntry = snapshots[n-1].LogSeq + 1
+		}
+	}
+	return e.Shard.Create(ctx, settings)
 }
 
 // Run works until ctx ends, and then returns nil. It returns an error only if trying again cannot help.
@@ -121,6 +138,8 @@ func (e *Engine) Run(ctx context.Context) error {
 			return nil
 		case errors.Is(err, ErrOutdated), errors.Is(err, archive.ErrNewer):
 			return err
+		case errors.Is(err, streams.ErrRewound) && w != nil:
+			w.rescue(ctx)
 		case errors.Is(err, streams.ErrNoShard):
 			if err := e.Prepare(ctx); errors.Is(err, streams.ErrSettings) {
 				return err

@@ -32,6 +32,10 @@ type worker struct {
 	agreed bool
 	// resyncReason is a reason to resync although the stream may match. The next epoch clears it.
 	resyncReason string
+	// floor is the least sequence that the fold is told, if it holds entries that the log has lost.
+	// losses is how often that has happened.
+	floor  uint64
+	losses int
 
 	// recoveredThrough is where the log ended then, and effects are those not yet charged.
 	recoveredThrough uint64
@@ -93,6 +97,10 @@ func (w *worker) read(ctx context.Context) error {
 	}
 	entries, err := w.reader.Next(ctx, wait)
 	if errors.Is(err, streams.ErrHole) {
+		if end := w.reader.Mark().Seq; end > w.holeEnd {
+			w.holeEnd = end
+			return err // a snapshot may cover it
+		}
 		w.Log.Error().Err(err).Msg("entries are missing from the log")
 		w.resyncReason, err = "the log has a hole", nil
 	}
@@ -117,6 +125,7 @@ func (w *worker) read(ctx context.Context) error {
 }
 
 func (w *worker) apply(entry streams.Message) error {
+	entry.Seq = max(entry.Seq, w.floor)
 	out, before := w.fold.Apply(entry.Record()), w.position
 	if w.position = w.fold.Position(); w.position.Rules > w.Rules {
 		return fmt.Errorf("rules %d are above this release's %d: %w", w.position.Rules, w.Rules, ErrOutdated)

@@ -73,7 +73,7 @@ func (e *Engine) contend(ctx context.Context) {
 			e.lead(ctx, l, asked)
 		} else if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 			// A bucket in memory goes with its server.
-			e.warn(ctx, "cannot create the lease bucket", e.Shard.Create(ctx, e.Settings))
+			e.warn(ctx, "cannot create the lease bucket", e.create(ctx))
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (e *Engine) tick(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		_, err := e.append(ctx, &events.Tick{})
+		_, err := e.append(ctx, &events.Tick{}, 1)
 		e.warn(ctx, "cannot tick", err)
 		select {
 		case <-ticker.C:

@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/store/archive"
@@ -13,7 +11,16 @@ import (
 	"github.com/fleetstream/fleetstream/processors"
 )
 
-// recover returns a worker at the newest place that both streams confirm.
+// origin is where a fold starts.
+type origin struct {
+	// fold is nil if no snapshot will do.
+	fold *processors.Fold
+	archive.Checkpoint
+	// outlives says that the snapshot holds entries which the log has lost with its tail.
+	outlives bool
+}
+
+// recover returns a worker at the place from which least is lost.
 func (e *Engine) recover(ctx context.Context) (*worker, error) {
 	snapshots, err := e.archive.List(ctx, archive.Snapshot)
 	if err != nil {
@@ -27,50 +34,65 @@ func (e *Engine) recover(ctx context.Context) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	fold, at, err := e.newest(ctx, snapshots, log, &status)
-	whole := log.State.FirstSeq <= 1
-	if err == nil && fold == nil && !whole {
-		// The status stream has lost more than the log can give again, so a resync will follow.
-		fold, at, err = e.newest(ctx, snapshots, log, nil)
-	}
+	places, err := placesOf(ctx, snapshots, log, status)
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{Engine: e, recovered: time.Now(), recoveredThrough: log.State.LastSeq, encoding: status.Encoding()}
-	if fold == nil {
-		fold = processors.New(processors.Options{})
-		if !whole {
-			at.LogSeq, w.resyncReason = log.State.FirstSeq-1, "no snapshot covers the trimmed part of the log"
-		}
+	from, err := e.firstWhole(ctx, startingPoints(places, log.State.FirstSeq <= 1, e.holeEnd))
+	if err != nil {
+		return nil, err
 	}
-	w.reader, w.queue.base = e.Shard.Log().ReadAfter(at.Log()), at.Status()
-	w.position = fold.Position()
-	w.saved = saved{logSeq: at.LogSeq, epoch: w.position.Epoch, at: time.Now()}
-	e.foldMu.Lock()
-	e.fold = fold
-	e.foldMu.Unlock()
-	e.Log.Info().Uint64("snapshot", at.LogSeq).Uint64("logEnd", log.State.LastSeq).Msg("folding the log")
-	return w, nil
+	w := &worker{Engine: e, recovered: time.Now(), recoveredThrough: log.State.LastSeq, encoding: status.Encoding(), losses: archive.Losses(snapshots)}
+	return w, w.start(ctx, from, log)
 }
 
-// newest restores the newest snapshot that is confirmed and whole. The fold is nil if there is none.
-func (e *Engine) newest(ctx context.Context, snapshots []archive.Checkpoint, log streams.Handle, status *streams.Handle) (*processors.Fold, archive.Checkpoint, error) {
-	for _, at := range slices.Backward(snapshots) {
-		err := log.Confirm(ctx, at.Log())
-		if err == nil && status != nil {
-			// A place that was trimmed needs no confirming: the chain of the last event covers it.
-			if err = status.Confirm(ctx, at.Status()); errors.Is(err, streams.ErrTrimmed) {
-				err = nil
+func (w *worker) start(ctx context.Context, from origin, log streams.Handle) (err error) {
+	after := from.Log()
+	switch {
+	case from.outlives:
+		w.floor, w.losses, w.resyncReason = from.LogSeq+1, w.losses+1, "the log lost its tail"
+		after, err = log.LastBefore(ctx, from.Time.Add(time.Millisecond))
+	case from.fold == nil:
+		from.fold = processors.New(processors.Options{})
+		if log.State.FirstSeq > 1 {
+			after.Seq, w.resyncReason = log.State.FirstSeq-1, "no snapshot covers the trimmed part of the log"
+		}
+	}
+	w.reader, w.queue.base = w.Shard.Log().ReadAfter(after), from.Status()
+	w.position = from.fold.Position()
+	w.saved = saved{logSeq: after.Seq, epoch: w.position.Epoch, at: time.Now()}
+	w.foldMu.Lock()
+	w.fold = from.fold
+	w.foldMu.Unlock()
+	w.Log.Info().Uint64("snapshot", from.LogSeq).Uint64("logEnd", log.State.LastSeq).Msg("folding the log")
+	return err
+}
+
+// placesOf asks both streams about each snapshot. It leaves out those that the log has trimmed away.
+func placesOf(ctx context.Context, snapshots []archive.Checkpoint, log, status streams.Handle) (places []place, err error) {
+	for _, at := range snapshots {
+		inLog, inStatus := log.Confirm(ctx, at.Log()), status.Confirm(ctx, at.Status())
+		for _, err := range []error{inLog, inStatus} {
+			if err != nil && !streams.LostPlace(err) {
+				return nil, err
 			}
 		}
-		var fold *processors.Fold
-		if err == nil {
-			fold, err = replay.Restore(ctx, e.Shard, at, processors.Options{})
+		if !errors.Is(inLog, streams.ErrTrimmed) {
+			// A place that was trimmed from the status stream needs no confirming: the chain of the last event covers it.
+			places = append(places, place{Checkpoint: at, inLog: inLog == nil, inStatus: !errors.Is(inStatus, streams.ErrRewound)})
 		}
-		if !streams.LostPlace(err) && !errors.Is(err, archive.ErrDamaged) {
-			return fold, at, err
-		}
-		e.Log.Warn().Err(fmt.Errorf("%s: %w", at.Name(), err)).Msg("passing over a snapshot")
 	}
-	return nil, archive.Checkpoint{}, nil
+	return places, nil
+}
+
+// firstWhole restores the first of the snapshots that is not damaged.
+func (e *Engine) firstWhole(ctx context.Context, places []place) (origin, error) {
+	for _, at := range places {
+		fold, err := replay.Restore(ctx, e.Shard, at.Checkpoint, processors.Options{})
+		if !errors.Is(err, archive.ErrDamaged) {
+			return origin{fold: fold, Checkpoint: at.Checkpoint, outlives: !at.inLog}, err
+		}
+		e.Log.Warn().Err(err).Msg("passing over a snapshot")
+	}
+	return origin{}, nil
 }

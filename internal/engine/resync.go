@@ -38,13 +38,26 @@ func (w *worker) situation() situation {
 // resync ends the epoch. The fence stops every other writer; the entry then tells every fold,
 // now and on any replay, to number on from the fence.
 func (w *worker) resync(ctx context.Context, reason string) error {
+	if w.seen.logEnd < w.floor {
+		return w.pad(ctx)
+	}
 	if !w.seen.fence || w.seen.tail.Seq == w.position.Fence {
 		if err := w.fence(ctx); err != nil {
 			return err
 		}
 	}
 	w.Log.Warn().Uint64("fence", w.seen.tail.Seq).Str("reason", reason).Msg("resync")
-	seq, err := w.append(ctx, &events.Resync{StatusSeq: w.seen.tail.Seq, Rules: w.Rules, Reason: reason})
+	seq, err := w.append(ctx, &events.Resync{StatusSeq: w.seen.tail.Seq, Rules: w.Rules, Reason: reason}, 1)
+	return w.appended(ctx, seq, err)
+}
+
+// pad fills the place of lost entries with ticks, since the fold tells old from new by their sequences.
+func (w *worker) pad(ctx context.Context) error {
+	seq, err := w.append(ctx, &events.Tick{}, int(min(w.floor-w.seen.logEnd, 400)))
+	return w.appended(ctx, seq, err)
+}
+
+func (w *worker) appended(ctx context.Context, seq uint64, err error) error {
 	if streams.IsFull(err) {
 		return w.makeRoom(ctx, err)
 	}
@@ -56,7 +69,7 @@ func (w *worker) fence(ctx context.Context) error {
 	header := events.Header{Seq: w.seen.tail.Seq + 1, Epoch: w.position.Epoch, Time: w.position.Time, Type: events.TypeFence, Cause: w.position.LogSeq}
 	out, err := streams.Chain(w.seen.tail.Sum, &events.FenceEvent{Header: header}, w.encoding)
 	if err == nil {
-		_, err = streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.seen.tail.Seq, []*nats.Msg{out.Message(w.Shard.Name, w.encoding)})
+		_, err = w.Shard.Status().AppendAfter(ctx, w.seen.tail.Seq, []*nats.Msg{out.Message(w.Shard.Name, w.encoding)})
 	}
 	if err != nil {
 		return fmt.Errorf("write fence: %w", err)
@@ -78,13 +91,17 @@ func (w *worker) makeRoom(ctx context.Context, full error) error {
 	return nil
 }
 
-// append writes one of the hub's own entries.
-func (e *Engine) append(ctx context.Context, p events.Payload) (uint64, error) {
+// append writes one of the hub's own entries, so many times.
+func (e *Engine) append(ctx context.Context, p events.Payload, times int) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	data, err := events.Msgpack.EncodePayload(p)
 	if err != nil {
 		return 0, err
 	}
-	return streams.Append(ctx, e.Shard.JS.Conn(), []*nats.Msg{{Subject: events.EntrySubject(e.Shard.Name, "", p.EntryType()), Data: data}})
+	msgs := make([]*nats.Msg, times)
+	for i := range msgs {
+		msgs[i] = &nats.Msg{Subject: events.EntrySubject(e.Shard.Name, "", p.EntryType()), Data: data}
+	}
+	return streams.Append(ctx, e.Shard.JS.Conn(), msgs)
 }

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
@@ -57,7 +59,7 @@ func (w *worker) beginSnapshot() {
 		return
 	}
 	w.capture = &snapshot{Capture: w.fold.Capture(), at: archive.Checkpoint{
-		Kind: archive.Snapshot, Rules: processors.Rules, Time: w.position.Time,
+		Kind: archive.Snapshot, Rules: processors.Rules, Time: w.position.Time, Losses: w.losses,
 		LogSeq: entry.Seq, LogSum: entry.Sum, StatusSeq: w.queue.base.Seq, Chain: w.queue.base.Sum,
 	}}
 	w.saved = saved{logSeq: entry.Seq, epoch: w.position.Epoch, at: time.Now()}
@@ -67,28 +69,51 @@ func (w *worker) beginSnapshot() {
 func (w *worker) finish(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	w.foldMu.Lock()
-	defer w.foldMu.Unlock()
 	if !w.led.Load() || !w.Shard.JS.Conn().IsConnected() {
 		return
 	}
+	if s := w.captureNow(); s != nil {
+		w.warn(ctx, "no snapshot at shutdown", w.save(ctx, *s))
+	}
+}
+
+// rescue stores the writer's fold when the log has lost its tail, since nothing else holds those entries now.
+func (w *worker) rescue(ctx context.Context) {
+	if !w.leading.Load() {
+		_ = retry.Sleep(ctx, 2*time.Second) // so as to recover from the writer's
+		return
+	}
+	w.queue.dropThrough(math.MaxUint64) // a resync follows
+	w.seen.tail = w.queue.base
+	if s := w.captureNow(); s != nil {
+		w.warn(ctx, "cannot keep what the log has lost", w.store(ctx, *s))
+	}
+}
+
+// captureNow returns a snapshot without pausing, or nil if there is none to take.
+func (w *worker) captureNow() *snapshot {
+	w.foldMu.Lock()
+	defer w.foldMu.Unlock()
 	if w.capture == nil {
 		w.beginSnapshot()
 	}
 	for done := w.capture == nil; !done; {
-		if done = w.capture.Step(); done {
-			w.warn(ctx, "no snapshot at shutdown", w.save(ctx, *w.capture))
-		}
+		done = w.capture.Step()
 	}
+	return w.capture
+}
+
+func (e *Engine) store(ctx context.Context, s snapshot) error {
+	data, err := s.Bytes()
+	if err != nil {
+		return err
+	}
+	return e.archive.Save(ctx, s.at, data)
 }
 
 // save stores a snapshot, and then drops those that are of no more use.
 func (e *Engine) save(ctx context.Context, s snapshot) error {
-	data, err := s.Bytes()
-	if err == nil {
-		err = e.archive.Save(ctx, s.at, data)
-	}
-	if err != nil {
+	if err := e.store(ctx, s); err != nil {
 		return err
 	}
 	all, err := e.archive.List(ctx, archive.Snapshot)
@@ -101,7 +126,7 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 	}
 	var kept, dropped []archive.Checkpoint
 	for _, at := range all {
-		if streams.LostPlace(log.Confirm(ctx, at.Log())) {
+		if at.Losses < s.at.Losses || at.Name() != s.at.Name() && streams.LostPlace(log.Confirm(ctx, at.Log())) {
 			dropped = append(dropped, at)
 		} else {
 			kept = append(kept, at)

@@ -3,10 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"sort"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
@@ -101,28 +98,15 @@ func (e *Engine) trimStatus(ctx context.Context, byAge bool) error {
 	if err != nil {
 		return err
 	}
-	var lastExpired uint64
+	var lastExpired streams.Mark
 	if expired := status.CachedInfo().TimeStamp.Add(-e.StatusAge); byAge && status.State.Msgs > 0 && status.State.FirstTime.Before(expired) {
-		if lastExpired, err = lastBefore(ctx, status, expired); err != nil {
+		if lastExpired, err = status.LastBefore(ctx, expired); err != nil {
 			return err
 		}
 	}
-	cut := statusCut(usageOf(status, e.Settings.StatusBytes), e.refused.Swap(false), lastExpired)
+	cut := statusCut(usageOf(status, e.Settings.StatusBytes), e.refused.Swap(false), lastExpired.Seq)
 	if cut == 0 {
 		return nil
 	}
 	return state.Compact(ctx, e.Shard, min(cut, status.State.LastSeq))
-}
-
-// lastBefore finds the last message stored before t, in a stream whose first one was.
-func lastBefore(ctx context.Context, h streams.Handle, t time.Time) (uint64, error) {
-	var failed error
-	n := sort.Search(int(h.State.LastSeq-h.State.FirstSeq), func(i int) bool {
-		m, err := h.Get(ctx, h.State.FirstSeq+uint64(i)+1)
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			failed = err
-		}
-		return err != nil || !m.Time.Before(t)
-	})
-	return h.State.FirstSeq + uint64(n), failed
 }

@@ -83,8 +83,8 @@ func (w *worker) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if log.State.LastSeq < w.reader.Mark().Seq {
-		return log.Confirm(ctx, w.reader.Mark())
+	if err := log.Confirm(ctx, w.reader.Mark()); err != nil {
+		return err
 	}
 	seen.logEnd, seen.entryBytes = log.State.LastSeq, log.State.Bytes/max(log.State.Msgs, 1)
 	seen.logLimit, seen.statusLimit = usageOf(log, w.Settings.LogBytes).limit, usageOf(status, w.Settings.StatusBytes).limit
@@ -111,7 +111,7 @@ func (w *worker) writable() bool { return w.situation().writable() }
 // write stores the queue, with one write in flight.
 func (w *worker) write(ctx context.Context) error {
 	for len(w.queue.events) > 0 && w.leading.Load() {
-		last, err := streams.AppendAfter(ctx, w.Shard.JS.Conn(), w.queue.base.Seq, w.nextWrite())
+		last, err := w.Shard.Status().AppendAfter(ctx, w.queue.base.Seq, w.nextWrite())
 		if streams.IsFull(err) {
 			w.refused.Store(true)
 		}

@@ -20,7 +20,9 @@ func (s *shard) answerCalls(ctx context.Context) error {
 	return errors.Join(
 		control.GetStatus.Serve(ctx, nc, s.Name, func(ctx context.Context, _ control.None) (control.Status, error) {
 			s.catchUpBriefly(ctx)
-			return s.status(), nil
+			status := s.status()
+			status.Roster, status.History.Damaged = s.hub.access.Roster(), s.hub.db.DamagedFiles()
+			return status, nil
 		}),
 		control.GetPolicies.Serve(ctx, nc, s.Name, func(ctx context.Context) ([]events.Policy, error) {
 			return inspect(ctx, s, (*processors.Fold).Policies)

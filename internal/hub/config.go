@@ -32,6 +32,8 @@ type Config struct {
 	// SQL is the URL of a PostgreSQL database to use in place of SQLite, and SQLAge how long either keeps history.
 	SQL    string
 	SQLAge time.Duration
+	// SQLBytes bounds the history. With 0 it is DefaultSQLBytes, unless the history is larger already.
+	SQLBytes int64
 	// Rules stands in for processors.Rules, to rehearse an upgrade.
 	Rules int
 
@@ -42,6 +44,9 @@ type Config struct {
 	Observe  Observe
 	Log      zerolog.Logger
 }
+
+// DefaultSQLBytes fits into 20 GiB beside the streams, with the copy that a backup makes.
+const DefaultSQLBytes = 4 << 30
 
 // Defaults returns the settings of a hub that is given no flags.
 func Defaults() Config {
@@ -82,6 +87,8 @@ func (c Config) Validate() error {
 		return errors.New("--replicas above 1 needs a NATS cluster: give --nats")
 	case min(c.Streams.LogBytes, c.Streams.StatusBytes) < 64<<10:
 		return errors.New("--log-size and --status-size must be 64KiB or more")
+	case c.SQLBytes != 0 && c.SQLBytes < 1<<20:
+		return errors.New("--sql-size must be 1MiB or more")
 	case min(c.LogAge, c.StatusAge, c.SQLAge) < time.Second:
 		return errors.New("--log-retention, --status-retention and --sql-retention must be 1s or more")
 	}

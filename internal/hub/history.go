@@ -9,8 +9,6 @@ import (
 
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
-	"github.com/fleetstream/fleetstream/internal/query"
-	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/projections"
@@ -41,9 +39,9 @@ func (h *Hub) openHistory() (err error) {
 	}
 	cfg := api.Config{DB: h.db, Log: h.cfg.Log}
 	for _, s := range h.shards {
-		history := s.addProjection(projection{name: "sql", shared: h.db.Shared(), stored: true, loss: s.historyLoss},
+		s.history = s.addProjection(projection{name: "sql", shared: h.db.Shared(), stored: true, loss: s.historyLoss, damage: h.historyDamage},
 			projections.Config{Projection: h.db.Projection(s.Name), Pace: historyPace})
-		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, LogTime: s.logTime, Fleet: s.live.Fleet, Stale: s.liveStale, HistoryStale: func() error { return s.stale(history) }, Inspect: s.engine.Inspect})
+		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, LogTime: s.logTime, Fleet: s.live.Fleet, Stale: s.liveStale, HistoryStale: func() error { return s.stale(s.history) }, Inspect: s.engine.Inspect})
 	}
 	h.api = api.New(cfg)
 	return nil
@@ -53,24 +51,6 @@ func (s *shard) logTime(ctx context.Context) (time.Time, time.Duration) {
 	s.catchUpBriefly(ctx)
 	p := s.engine.Progress()
 	return p.Settled, p.Age()
-}
-
-// trimHistory applies the SQL retention until ctx ends.
-func (h *Hub) trimHistory(ctx context.Context) error {
-	for retry.Sleep(ctx, min(max(h.cfg.SQLAge/10, time.Second), time.Hour)) == nil {
-		for _, s := range h.shards {
-			p := s.engine.Progress()
-			if p.Settled.IsZero() || h.db.Shared() && !p.Writer {
-				continue
-			}
-			// One clock that runs ahead is not enough to delete history.
-			horizon := query.Earlier(p.Settled, time.Now()).Add(-h.cfg.SQLAge)
-			if err := h.db.Trim(ctx, s.Name, horizon); err != nil && ctx.Err() == nil {
-				s.log.Warn().Err(err).Msg("history is kept longer than --sql-retention")
-			}
-		}
-	}
-	return nil
 }
 
 // historyLoss says what the database holds that the status stream cannot give it again, or "".

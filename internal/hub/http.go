@@ -15,15 +15,9 @@ import (
 
 func (h *Hub) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("GET /healthz", probe(h.alive))
+	mux.Handle("GET /readyz", probe(h.Ready))
 	mux.Handle("GET /metrics", h.metricsHandler())
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := h.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
 	mux.Handle("/v1/", h.api)
 	mux.Handle("/", web.New(h.api, h.cfg.Log))
 	if h.cfg.Profile {
@@ -33,9 +27,36 @@ func (h *Hub) routes() http.Handler {
 	return mux
 }
 
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// alive names no path, since anyone may ask.
+func (h *Hub) alive() error {
+	if h.diskError() != "" {
+		return errors.New("the data folder takes no writes; free room on its disk")
+	}
+	return nil
+}
+
+func (h *Hub) diskError() string {
+	if h.broker != nil {
+		if err := h.broker.Failure(); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
+}
+
 // Ready returns nil while every shard's status and projections are fresh.
 func (h *Hub) Ready() error {
-	stale := []error{h.access.Ready()}
+	stale := []error{h.alive(), h.access.Ready()}
 	for _, s := range h.shards {
 		status := s.status()
 		for _, l := range append([]control.Lag{status.Fold}, status.Projections...) {

@@ -37,6 +37,7 @@ type Hub struct {
 	db       *sqlstore.DB
 	api      *api.Server
 	stager   *backup.Stager
+	history  historyState
 	// backlog reports whether sites are queueing to connect to the embedded server.
 	backlog func() bool
 	// closers undo Open, last first.
@@ -183,7 +184,12 @@ func (h *Hub) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
 	tasks.Go(func() error { return h.access.Run(ctx) })
-	tasks.Go(func() error { return h.trimHistory(ctx) })
+	for _, chore := range []func(context.Context) error{h.trimHistory, h.boundHistory, h.scrubHistory, h.mendHistory} {
+		tasks.Go(func() error { return chore(ctx) })
+	}
+	if h.broker != nil {
+		tasks.Go(func() error { return h.broker.KeepStorage(ctx) })
+	}
 	for _, s := range h.shards {
 		tasks.Go(func() error { return h.access.OnceAccepting(ctx, s.run) })
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -27,14 +28,16 @@ import (
 // shard is all that a hub runs for one shard.
 type shard struct {
 	streams.Shard
-	hub         *Hub
-	client      *client.Client
-	engine      *engine.Engine
-	projections []*projection
-	live        *live.Projection
-	liveFeed    *projection
-	senders     []*alerts.Sender
-	log         zerolog.Logger
+	hub                       *Hub
+	client                    *client.Client
+	engine                    *engine.Engine
+	projections               []*projection
+	live                      *live.Projection
+	liveFeed, bucket, history *projection
+	senders                   []*alerts.Sender
+	log                       zerolog.Logger
+	// fills holds the share of its size limit that each bucket uses.
+	fills atomic.Pointer[map[string]float64]
 }
 
 // projection is one that the hub feeds.
@@ -47,16 +50,19 @@ type projection struct {
 	stored bool
 	// loss, if set, says what a rebuild would not bring back, or "".
 	loss func(context.Context) (string, error)
+	// damage, if set, returns an error while the projection is waiting to be mended.
+	damage func() error
 }
 
 func (h *Hub) newShard(name string) *shard {
 	js := h.conn.JetStream()
 	s := &shard{Shard: streams.Shard{JS: js, Name: name}, hub: h, client: client.New(js, name), log: h.cfg.Log.With().Str("shard", name).Logger()}
+	s.fills.Store(new(map[string]float64))
 	s.engine = engine.New(engine.Config{
 		Shard: s.Shard, Settings: h.cfg.Streams, LogAge: h.cfg.LogAge, StatusAge: h.cfg.StatusAge,
 		Rules: h.cfg.Rules, Lead: s.lead, Log: s.log,
 	})
-	s.addProjection(projection{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), Pace: 250 * time.Millisecond})
+	s.bucket = s.addProjection(projection{name: "kv", shared: true, stored: true}, projections.Config{Projection: kv.New(s.client), SkipHistory: true, Pace: 250 * time.Millisecond})
 	h.observe(s)
 	return s
 }
@@ -78,6 +84,7 @@ func (s *shard) run(ctx context.Context) error {
 		feeding, stop := context.WithCancel(ctx)
 		var own sync.WaitGroup
 		own.Go(func() { s.runFeeds(feeding, false) })
+		own.Go(func() { s.measureBuckets(feeding) })
 		err = s.engine.Run(ctx)
 		stop()
 		own.Wait()
@@ -106,6 +113,7 @@ func (s *shard) lead(ctx context.Context) {
 	var shared sync.WaitGroup
 	shared.Go(func() { s.runFeeds(ctx, true) })
 	shared.Go(func() { s.sendAlerts(ctx) })
+	shared.Go(func() { s.keepBucket(ctx) })
 	for retry.Sleep(ctx, 5*time.Second) == nil {
 		if slices.ContainsFunc(s.projections, func(f *projection) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
 			s.engine.Resync("the status stream has lost events")
@@ -118,6 +126,7 @@ func (s *shard) status() control.Status {
 	p := s.engine.Progress()
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
 	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), folder.Free(s.hub.cfg.Data)
+	status.DiskError, status.History = s.hub.diskError(), s.hub.historySize()
 	for _, f := range s.projections {
 		if p.Writer || !f.shared {
 			status.Projections = append(status.Projections, f.lag())
@@ -136,6 +145,11 @@ func (s *shard) stale(f *projection) error {
 
 func (f *projection) lag() control.Lag {
 	at := f.Progress()
+	if f.damage != nil {
+		if err := f.damage(); err != nil {
+			at = projections.Progress{Err: err}
+		}
+	}
 	return lag(f.name, at.Seq, at.Fresh, time.Since(at.Fresh), at.Err)
 }
 

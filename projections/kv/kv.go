@@ -18,9 +18,12 @@ package kv
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go"
+	"github.com/zeebo/xxh3"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
@@ -36,6 +39,8 @@ type Projection struct {
 	build    uint64
 	// revision is the bucket's last. Each write expects it, so a writer that was replaced fails.
 	revision uint64
+	// keys holds a hash of each subject that has a value. It is nil until the bucket has been read.
+	keys map[uint64]struct{}
 }
 
 // New returns the projection of the client's shard.
@@ -43,7 +48,7 @@ func New(c *client.Client) *Projection {
 	return &Projection{shard: streams.Shard{JS: c.JetStream(), Name: c.Shard()}}
 }
 
-// Cursor implements projections.Projection.
+// Cursor implements projections.Projection. It drops a bucket that has lost keys, or its cursor.
 func (p *Projection) Cursor(ctx context.Context) (events.Cursor, error) {
 	status, err := p.shard.Status().Open(ctx)
 	if err != nil {
@@ -52,7 +57,15 @@ func (p *Projection) Cursor(ctx context.Context) (events.Cursor, error) {
 	if p.bucket, err = p.shard.State().Open(ctx); err != nil {
 		return events.Cursor{}, err
 	}
+	if p.keys == nil || p.revision != p.bucket.State.LastSeq {
+		if err := p.readKeys(ctx); err != nil {
+			return events.Cursor{}, err
+		}
+	}
 	cursor, err := state.ReadCursor(ctx, p.shard, p.bucket)
+	if err == nil && (uint64(len(p.keys)) < cursor.Keys || cursor.Format == 0 && p.bucket.State.Msgs > 0) {
+		cursor, err = state.BucketCursor{}, p.Drop(ctx)
+	}
 	p.encoding, p.revision, p.build = status.Encoding(), p.bucket.State.LastSeq, cursor.Build
 	if cursor.Format == 0 {
 		p.build = p.revision
@@ -60,32 +73,96 @@ func (p *Projection) Cursor(ctx context.Context) (events.Cursor, error) {
 	return cursor.Cursor, err
 }
 
+func (p *Projection) readKeys(ctx context.Context) error {
+	p.keys = map[uint64]struct{}{}
+	err := p.shard.State().Each(ctx, nil, func(m streams.Message) error {
+		p.note(m.Subject, m.Data)
+		return nil
+	})
+	if err == nil {
+		p.bucket, err = p.shard.State().Open(ctx) // reading may have cut a damaged tail off
+	}
+	if err != nil {
+		p.keys = nil
+	}
+	return err
+}
+
+func (p *Projection) note(subject string, value []byte) {
+	if hash := xxh3.HashString(subject); len(value) == 0 || subject == state.Subject(p.shard, state.CursorKey) {
+		delete(p.keys, hash)
+	} else {
+		p.keys[hash] = struct{}{}
+	}
+}
+
 // Apply implements projections.Projection. A large batch takes several writes, with the cursor in
 // the last. That is safe, because applying a batch again mends whatever part of it was written.
+// A full bucket has no room even to delete a key, so it is dropped, to be built from current state.
 func (p *Projection) Apply(ctx context.Context, batch events.Batch) error {
+	msgs, err := p.changes(ctx, batch)
+	if err == nil && batch.Reset {
+		err = p.fits(msgs)
+	}
+	if err != nil {
+		return err
+	}
+	if err = p.write(ctx, batch, msgs); err != nil {
+		p.keys = nil
+	}
+	if streams.IsFull(err) {
+		return errors.Join(err, p.Drop(ctx))
+	}
+	return err
+}
+
+func (p *Projection) changes(ctx context.Context, batch events.Batch) ([]*nats.Msg, error) {
 	w := writes{Projection: p, values: map[string]events.Event{}}
 	if batch.Reset {
 		if err := w.deleteUnder(ctx, "*"); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, e := range batch.Events {
 		if err := w.event(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	return w.messages()
+}
+
+// fits refuses whole state that would fill the bucket. Only an empty one is spared the attempt: any
+// other must be dropped first, or it would never get past this batch.
+func (p *Projection) fits(msgs []*nats.Msg) error {
+	const overhead = 120 // the server's record, and a batch's headers
+	var size int64
+	for _, m := range msgs {
+		size += int64(m.Size() + overhead)
+	}
+	if limit := p.bucket.CachedInfo().Config.MaxBytes; len(p.keys) == 0 && limit > 0 && size > limit {
+		return fmt.Errorf("current state takes %s, and %s may hold %s: remove the clusters that fill it, or raise --status-size",
+			humanize.IBytes(uint64(size)), p.shard.StateBucket(), humanize.IBytes(uint64(limit)))
+	}
+	return nil
+}
+
+func (p *Projection) write(ctx context.Context, batch events.Batch, msgs []*nats.Msg) error {
+	if p.keys == nil {
+		if err := p.readKeys(ctx); err != nil {
 			return err
 		}
 	}
-	msgs, err := w.messages()
-	if err != nil {
-		return err
+	for _, m := range msgs {
+		p.note(m.Subject, m.Data)
 	}
-	cursor, err := json.Marshal(state.BucketCursor{Format: state.BucketFormat, Cursor: batch.Cursor, Time: batch.Time, Build: p.build})
+	cursor, err := json.Marshal(state.BucketCursor{Format: state.BucketFormat, Cursor: batch.Cursor, Time: batch.Time, Build: p.build, Keys: uint64(len(p.keys))})
 	if err != nil {
 		return err
 	}
 	msgs = append(msgs, &nats.Msg{Subject: state.Subject(p.shard, state.CursorKey), Data: cursor})
 	for len(msgs) > 0 {
 		n := streams.Fit(msgs)
-		if p.revision, err = streams.AppendAfter(ctx, p.shard.JS.Conn(), p.revision, streams.Route(p.shard.JS, msgs[:n]...)); err != nil {
+		if p.revision, err = p.shard.State().AppendAfter(ctx, p.revision, streams.Route(p.shard.JS, msgs[:n]...)); err != nil {
 			return fmt.Errorf("write %s: %w", p.shard.StateBucket(), err)
 		}
 		msgs = msgs[n:]
@@ -96,8 +173,11 @@ func (p *Projection) Apply(ctx context.Context, batch events.Batch) error {
 // Drop implements projections.Projection.
 func (p *Projection) Drop(ctx context.Context) error {
 	bucket, err := p.shard.State().Open(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		err = bucket.Purge(ctx)
 	}
-	return bucket.Purge(ctx)
+	if err == nil {
+		p.keys = map[uint64]struct{}{}
+	}
+	return err
 }

@@ -64,9 +64,9 @@ func awaitResync(t *testing.T, c *client.Client, reason string) {
 func TestLostTailOfTheLog(t *testing.T) {
 	t.Parallel()
 	h := loseTail(t, "FLEET_LOG_main")
-	awaitResync(t, h.Client(), "differs from the log")
-	equal(t, "clusters", names(get[events.HealthEvent](t, h.CLI(), "clusters").Items), "kept")
-	contains(t, h.CLI().OK("replay", "--verify"), "differs", "then a resync")
+	awaitResync(t, h.Client(), "the log lost its tail")
+	equal(t, "clusters", names(get[events.HealthEvent](t, h.CLI(), "clusters").Items), "kept lost") // from the last snapshot
+	h.CLI().OK("replay", "--verify")
 
 	resets := 0
 	for batch, err := range h.Client().Read(t.Context(), client.From(1)) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -23,11 +24,13 @@ func FoldState(ctx context.Context, c *client.Client) ([]events.Event, uint64, e
 	if err != nil {
 		return nil, 0, err
 	}
-	fold, err := log.Fold(processors.Options{})
-	if err != nil {
-		return nil, 0, err
+	fold, err := foldAll(ctx, log)
+	if err == nil && log.Holes > 0 { // the newest snapshot may cover them
+		if log, err = replay.Open(ctx, Shard(c), time.Now()); err == nil {
+			fold, err = foldAll(ctx, log)
+		}
 	}
-	if err := log.Each(ctx, func(rec events.Record) bool { fold.Apply(rec); return true }); err != nil {
+	if err != nil {
 		return nil, 0, err
 	}
 	at, whole := fold.Position(), query.State{}
@@ -36,6 +39,14 @@ func FoldState(ctx context.Context, c *client.Client) ([]events.Event, uint64, e
 		whole.Apply(e)
 	}
 	return whole.Events(), at.StatusSeq, err
+}
+
+func foldAll(ctx context.Context, log *replay.Replay) (*processors.Fold, error) {
+	fold, err := log.Fold(processors.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return fold, log.Each(ctx, func(rec events.Record) bool { fold.Apply(rec); return true })
 }
 
 // SameState compares what two lists of events say, apart from when they said it.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -80,6 +81,20 @@ func (p *Postgres) NewDatabase() string {
 	name := fmt.Sprint("fleet", p.databases)
 	Must(p.t, p.exec("CREATE DATABASE "+name))
 	return p.url(name)
+}
+
+// NewPooledDatabase is NewDatabase behind a pgbouncer from PATH, which gives each transaction the next session.
+func (p *Postgres) NewPooledDatabase() string {
+	p.t.Helper()
+	direct, address := p.NewDatabase(), FreeAddress(p.t)
+	_, port, _ := net.SplitHostPort(p.address)
+	_, listen, _ := net.SplitHostPort(address)
+	config := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\n"+
+		"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n", port, listen)
+	Must(p.t, os.WriteFile(filepath.Join(p.dir, "pgbouncer.ini"), []byte(config), 0o644))
+	Must(p.t, os.WriteFile(filepath.Join(p.dir, "users"), fmt.Appendf(nil, "%q %q\n", "fleet", PostgresPassword), 0o644))
+	Start(p.t, p.command("pgbouncer", "pgbouncer.ini")).Stderr.Await(p.t, "process up")
+	return strings.Replace(direct, p.address, address, 1)
 }
 
 func (p *Postgres) url(database string) string {

@@ -81,3 +81,27 @@ func TestRealHubsSharePostgres(t *testing.T) {
 	defer raw.Close()
 	equal(t, "rows that are missing or doubled", rows(t, raw, "SELECT count(*) FROM history WHERE n <> seq"), []string{"0"})
 }
+
+func TestRealPostgresBehindPgbouncer(t *testing.T) {
+	pooled := harness.StartPostgres(t).NewPooledDatabase()
+	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.SQL, cfg.Shards, cfg.SQLBytes = pooled, []string{"main", "other"}, 1<<20 })
+	db := must(sqlstore.OpenPostgres(pooled))
+	defer db.Close()
+	for round := range 30 {
+		var entries []events.Entry
+		for i := range 200 {
+			entries = append(entries, events.Entry{Cluster: "busy", Payload: &events.Check{Name: "Till", Status: events.True, Message: fmt.Sprint(round, i)}})
+		}
+		harness.Publish(t, h.Client(), append(entries, harness.Probe(fmt.Sprint("c", round), events.True))...)
+		awaitHistory(t, h.CLI(), fmt.Sprint("c", round))
+	}
+	harness.Eventually(t, func() error { // it was trimmed to its size
+		if r := h.CLI().Run("doctor"); r.Code != 0 || must(db.Extent(t.Context(), "main")).Whole {
+			return fmt.Errorf("%+v", r)
+		}
+		return nil
+	})
+	h.Stop()
+	h.Start() // no session has kept the lock on the schema
+	harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), h.Client(), h.HTTPURL()) })
+}

@@ -50,7 +50,7 @@ service:
   http: {type: ClusterIP, port: 8480, annotations: {}}
 
 persistence:
-  # It holds history and, if NATS is embedded, each shard's streams: by default up to 12 GiB.
+  # It holds history (4 GiB by default, twice over during a backup) and, if NATS is embedded, each shard's streams (10 GiB).
   size: 20Gi
   storageClass: ""
 

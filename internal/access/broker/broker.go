@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -38,6 +39,9 @@ type Broker struct {
 	server     *server.Server
 	guard      *guard
 	handshakes handshakeLimiter
+	cfg        Config
+	// failure is why the streams take no writes, or nil.
+	failure atomic.Pointer[error]
 }
 
 // handshakeTimeout is in seconds. It lets a whole fleet come back at once, over slow links.
@@ -45,7 +49,7 @@ const handshakeTimeout = 30
 
 // Start returns once the server has recovered its streams and takes connections.
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{guard: newGuard(), handshakes: newHandshakeLimiter()}
+	b := &Broker{cfg: cfg, guard: newGuard(), handshakes: newHandshakeLimiter()}
 	cfg.TLS, cfg.WebSocketTLS = b.handshakes.before(cfg.TLS), b.handshakes.beforeSigning(cfg.WebSocketTLS)
 	opts, err := cfg.options()
 	if err != nil {

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,9 @@ import (
 func (r *Roster) Check(ctx context.Context, ids []auth.Identity) (replaced []string, err error) {
 	if err := r.Sync(ctx); err != nil {
 		return nil, err
+	}
+	if h, err := r.stream.Open(ctx); err != nil || h.Fill() > 0.95 { // the rest is for revoking
+		return nil, cmp.Or(err, fmt.Errorf("the roster is full; run 'nats stream edit %s --max-bytes SIZE'", r.stream.Name))
 	}
 	for _, id := range ids {
 		old := r.record(id.Role, id.Name)
@@ -65,7 +69,10 @@ func (r *Roster) Revoke(ctx context.Context, who auth.Identity, forget bool) (au
 		return auth.Identity{}, err
 	}
 	old := r.record(who.Role, who.Name)
-	if old.Key == "" || forget && old.Shard != who.Shard {
+	if old.Key == "" {
+		return auth.Identity{}, r.writeOff(ctx, who, old)
+	}
+	if forget && old.Shard != who.Shard {
 		return auth.Identity{}, nil
 	}
 	revoked := old.Member
@@ -81,6 +88,19 @@ func (r *Roster) Revoke(ctx context.Context, who auth.Identity, forget bool) (au
 		write.Header.Set("KV-Operation", "DEL")
 	}
 	return old.Identity, r.write(ctx, write)
+}
+
+// writeOff deletes a member whose record was lost, so that no hub misses it any longer.
+func (r *Roster) writeOff(ctx context.Context, who auth.Identity, old record) error {
+	marker := &nats.Msg{Subject: subject(who.Role, who.Name), Header: expecting(old.seq)}
+	marker.Header.Set("KV-Operation", "DEL")
+	r.mu.RLock()
+	lost := r.lost(marker.Subject)
+	r.mu.RUnlock()
+	if !lost {
+		return nil
+	}
+	return r.write(ctx, marker)
 }
 
 // successor returns a write that fails if another hub has changed the record meanwhile.

@@ -44,6 +44,8 @@ type Member struct {
 type Config struct {
 	JS       jetstream.JetStream
 	Replicas int
+	// Witness is the path of a file in which the hub notes whom the bucket has held.
+	Witness string
 	// Cut is called with keys that have stopped being good, before the change is reported done.
 	Cut func(keys []string)
 	Log zerolog.Logger
@@ -58,17 +60,22 @@ type Roster struct {
 	records map[string]record // by subject
 	good    map[string]auth.Identity
 	seq     uint64
+	// seen holds when each member's newest record was stored, and unsaved says that the witness lacks some.
+	seen    map[string]time.Time
+	unsaved bool
 }
 
 // record is the last message on a subject. A deleted one has no member, but still its sequence.
 type record struct {
 	Member
-	seq uint64
+	seq     uint64
+	stored  time.Time
+	damaged bool
 }
 
 // New returns an empty roster. Create, Run and Sync fill it.
 func New(cfg Config) *Roster {
-	return &Roster{cfg: cfg, stream: streams.Bucket(cfg.JS, Bucket), records: map[string]record{}, good: map[string]auth.Identity{}}
+	return &Roster{cfg: cfg, stream: streams.Bucket(cfg.JS, Bucket), records: map[string]record{}, good: map[string]auth.Identity{}, seen: readWitness(cfg)}
 }
 
 func subject(role auth.Role, name string) string {
@@ -125,7 +132,12 @@ func checkFormat(version int) error {
 func (r *Roster) Run(ctx context.Context) error {
 	reader := r.stream.ReadAfter(streams.Mark{})
 	defer reader.Close()
-	for ctx.Err() == nil {
+	defer r.saveWitness()
+	for saved := time.Now(); ctx.Err() == nil; {
+		if time.Since(saved) > time.Second {
+			r.saveWitness()
+			saved = time.Now()
+		}
 		batch, err := reader.Next(ctx, time.Second)
 		if err != nil {
 			r.cfg.Log.Debug().Err(err).Msg("cannot follow the roster")
@@ -140,10 +152,10 @@ func (r *Roster) Run(ctx context.Context) error {
 func (r *Roster) apply(batch []streams.Message) error {
 	var cut []string
 	for _, m := range batch {
-		next := record{seq: m.Seq}
+		next := record{seq: m.Seq, stored: m.Time}
 		if len(m.Data) > 0 && json.Unmarshal(m.Data, &next.Member) != nil {
 			r.cfg.Log.Error().Str("subject", m.Subject).Msg("a record of the roster is damaged; enroll that name again")
-			next.Member = Member{}
+			next.Member, next.damaged = Member{}, true
 		}
 		if err := checkFormat(next.Format); err != nil {
 			return err
@@ -170,6 +182,7 @@ func (r *Roster) replace(subject string, next record) (lost string) {
 	old := r.records[subject].Key
 	delete(r.good, old)
 	r.records[subject] = next
+	r.witness(subject, next)
 	if next.Key != "" && next.Revoked.IsZero() {
 		r.good[next.Key] = next.Identity
 	}

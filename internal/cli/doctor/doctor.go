@@ -71,7 +71,6 @@ func (e *examination) server() {
 }
 
 func (e *examination) streams(ctx context.Context) {
-	const buckets = "nats stream edit %s --max-bytes SIZE"
 	var brokerTime time.Time
 	for _, s := range []struct {
 		streams.Stream
@@ -79,8 +78,8 @@ func (e *examination) streams(ctx context.Context) {
 	}{
 		{e.shard.Log(), "check that a hub is running, since it trims from 80%, or raise --log-size"},
 		{e.shard.Status(), "check that a hub is running, since it trims from 80%, or raise --status-size"},
-		{e.shard.State(), fmt.Sprintf(buckets, e.shard.State().Name)},
-		{e.shard.Archive(), fmt.Sprintf(buckets, e.shard.Archive().Name)},
+		{e.shard.State(), "remove the clusters that fill it, or raise --status-size, of which it may hold half"},
+		{e.shard.Archive(), "raise --status-size, of which it may hold half"},
 	} {
 		h, err := s.Open(ctx)
 		if err != nil {
@@ -89,11 +88,7 @@ func (e *examination) streams(ctx context.Context) {
 		}
 		brokerTime = h.CachedInfo().TimeStamp
 		e.replicas(h)
-		severity := Warn
-		if h.Fill() > 0.98 {
-			severity = Fail
-		}
-		e.note("room", h.Fill() > 0.9, severity, fmt.Sprintf("%s is %.0f%% full", s.Name, 100*h.Fill()), s.grow)
+		e.room(s.Name, h.Fill(), s.grow)
 	}
 	if !brokerTime.IsZero() {
 		e.clock("this machine's", time.Until(brokerTime))
@@ -142,10 +137,9 @@ func (e *examination) hub(ctx context.Context) {
 		e.lag(p, "mend what the hub's log names for "+p.Name+", and it catches up by itself")
 	}
 	e.clock("the hub's", time.Duration(status.ClockSkew))
-	if status.DiskFree > 0 {
-		e.note("room", status.DiskFree < 1<<30, Warn, fmt.Sprintf("the hub's disk has %.1f GiB free", float64(status.DiskFree)/(1<<30)),
-			"grow the disk, or lower --log-size and --status-size")
-	}
+	e.disk(status)
+	e.history(status.History)
+	e.roster(ctx, status.Roster)
 }
 
 func (e *examination) lag(l control.Lag, remedy string) {

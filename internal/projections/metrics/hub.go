@@ -38,7 +38,8 @@ var (
 	statusSeq  = gauge("status_sequence", "Sequence of the last status event.")
 	foldLag    = gauge("fold_lag_entries", "Entries in the log that are not yet folded.")
 	logTimeAge = gauge("log_time_age_seconds", "How far status is behind the present; +Inf until the fold has caught up.")
-	streamFill = gauge("stream_fill_ratio", "Share of its size limit that a stream uses.", "stream")
+	streamFill = gauge("stream_fill_ratio", "Share of its size limit that a stream, a bucket or the SQL history uses.", "stream")
+	sqlBytes   = gauge("sql_size_bytes", "Bytes that the hub's SQL history has in use, for all its shards.")
 
 	noisySite = gauge("noisy_cluster_bytes", "Bytes that each of the five noisiest clusters added to the streams in the last 5 to 10 minutes.", "cluster")
 
@@ -98,6 +99,13 @@ func (put sink) engine(s Shard) {
 	}
 	put(streamFill, s.Engine.LogFill, "log")
 	put(streamFill, s.Engine.StatusFill, "status")
+	for name, fill := range s.Buckets {
+		put(streamFill, fill, name)
+	}
+	if h := s.Status.History; h.Limit > 0 {
+		put(sqlBytes, float64(h.Bytes))
+		put(streamFill, float64(h.Bytes)/float64(h.Limit), "sql")
+	}
 }
 
 func (put sink) projections(s Shard) {

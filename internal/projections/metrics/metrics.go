@@ -26,6 +26,8 @@ type Shard struct {
 	Engine   engine.Progress
 	Noisiest []control.Load
 	Alerts   []alerts.Stats
+	// Buckets holds the share of its size limit that each bucket uses.
+	Buckets map[string]float64
 	// Fleet is nil while it is stale, and its series are then left out.
 	Fleet *query.Fleet
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-	_ "modernc.org/sqlite" // registers the driver
 )
 
 //go:embed migrations
@@ -37,7 +36,12 @@ type DB struct {
 	postgres       bool
 	writer, reader *sql.DB
 	migrated       atomic.Bool
+	// damage is why a SQLite file is out of use, and users counts the calls that may still have it open.
+	damage atomic.Pointer[error]
+	users  atomic.Int64
 }
+
+const sqliteReaders = 6
 
 // OpenSQLite returns the database in a file. The file is made on first use.
 func OpenSQLite(path string) (*DB, error) {
@@ -59,7 +63,7 @@ func OpenSQLite(path string) (*DB, error) {
 	db.writer, err = open(1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-24000)"+
 		"&_pragma=wal_autocheckpoint(10000)&_pragma=journal_size_limit(67108864)")
 	if err == nil {
-		db.reader, err = open(6, "_pragma=cache_size(-4000)")
+		db.reader, err = open(sqliteReaders, "_pragma=cache_size(-4000)")
 	}
 	return db, err
 }
@@ -74,6 +78,10 @@ func OpenPostgres(rawURL string) (*DB, error) {
 	}
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = 5 * time.Second
+	}
+	if !strings.Contains(rawURL, "default_query_exec_mode=") {
+		// A pooler may give each transaction another session, where a statement's name means nothing.
+		cfg.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	db := &DB{name: fmt.Sprintf("postgres://%s:%d/%s", cfg.Host, cfg.Port, cfg.Database), postgres: true}
 	db.writer, db.reader = stdlib.OpenDB(*cfg), stdlib.OpenDB(*cfg)
@@ -96,7 +104,7 @@ func (db *DB) Migrate(ctx context.Context) error {
 	if db.migrated.Load() {
 		return nil
 	}
-	if err := db.migrate(ctx); err != nil {
+	if err := db.use(func() error { return db.migrate(ctx) }); err != nil {
 		return fmt.Errorf("open %s: %w", db, err)
 	}
 	db.migrated.Store(true)
@@ -105,22 +113,22 @@ func (db *DB) Migrate(ctx context.Context) error {
 
 func (db *DB) migrate(ctx context.Context) error {
 	dialect, folder := goose.DialectSQLite3, "migrations/sqlite"
-	options := []goose.ProviderOption{goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true)}
 	if db.postgres {
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-		if err != nil {
-			return err
-		}
-		dialect, folder, options = goose.DialectPostgres, "migrations/postgres", append(options, goose.WithSessionLocker(locker))
+		dialect, folder = goose.DialectPostgres, "migrations/postgres"
 	}
 	files, err := fs.Sub(migrations, folder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, db.writer, files, options...)
+	provider, err := goose.NewProvider(dialect, db.writer, files, goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
+	unlock, err := db.lockSchema(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	have, want, err := provider.GetVersions(ctx)
 	switch {
 	case err == nil && have > want:
@@ -131,6 +139,22 @@ func (db *DB) migrate(ctx context.Context) error {
 	return err
 }
 
+// lockSchema keeps other hubs from migrating. The lock is a transaction's, since a pooler does not keep sessions.
+func (db *DB) lockSchema(ctx context.Context) (unlock func(), err error) {
+	if !db.postgres {
+		return func() {}, nil
+	}
+	held, err := db.reader.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = held.Rollback() } // it also ends with the connection
+	if _, err = held.ExecContext(ctx, fmt.Sprintf("SET LOCAL idle_in_transaction_session_timeout = '5min'; SELECT pg_advisory_xact_lock(%d)", lock.DefaultLockID)); err != nil {
+		unlock()
+	}
+	return unlock, err
+}
+
 // CopyTo writes a consistent copy of a SQLite database to a new file, while it is being fed.
 func (db *DB) CopyTo(ctx context.Context, path string) error {
 	if db.postgres {
@@ -138,7 +162,10 @@ func (db *DB) CopyTo(ctx context.Context, path string) error {
 	}
 	err := db.Migrate(ctx)
 	if err == nil {
-		_, err = db.reader.ExecContext(ctx, "VACUUM INTO $1", path)
+		err = db.use(func() error {
+			_, err := db.reader.ExecContext(ctx, "VACUUM INTO $1", path)
+			return err
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("copy %s to %s: %w", db, path, err)

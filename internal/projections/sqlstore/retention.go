@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -47,4 +48,52 @@ func (w *writer) trim(after, horizon int64) (last int64, more bool) {
 		WHEN item = '' THEN EXISTS (`+later+`)
 		ELSE EXISTS (`+later+` AND l.item = history.item AND l.item <> '') END`, w.shard, after, last, end, horizon)
 	return last, more
+}
+
+// Size returns the bytes that the database has in use. For PostgreSQL, whose files do not shrink and which
+// other hubs may share, it is an estimate for those shards once the files have outgrown roughly.
+func (db *DB) Size(ctx context.Context, shards []string, roughly int64) (size int64, err error) {
+	err = db.transact(ctx, false, func(t *tx) error {
+		if !db.postgres {
+			t.one(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, nil, &size)
+			return nil
+		}
+		t.one(`SELECT pg_total_relation_size('history') + pg_total_relation_size('items') + pg_total_relation_size('endpoint_history')`, nil, &size)
+		if size > roughly {
+			const indexes = "200" // bytes a row
+			t.exec("SET LOCAL enable_seqscan = on")
+			t.one(`SELECT ((SELECT coalesce(sum(pg_column_size(event) + length(item) + 100 + `+indexes+`), 0) FROM history WHERE shard = ANY($1)) +
+				(SELECT coalesce(sum(pg_column_size(endpoint) + length(item) + `+indexes+`), 0) FROM endpoint_history WHERE shard = ANY($1)))::bigint`, []any{shards}, &size)
+		}
+		return nil
+	})
+	return size, err
+}
+
+// TrimOldest forgets about the oldest eighth of what one of the shards holds, and as old a history of
+// the others. It reports whether there was any.
+func (db *DB) TrimOldest(ctx context.Context, shards []string) (bool, error) {
+	var horizons []int64
+	for _, shard := range shards {
+		err := db.Read(ctx, shard, func(v *View) error {
+			var ms int64
+			first := v.rowAt(shard, v.oldest-1)
+			if v.one(`SELECT time_ms FROM history WHERE shard = $1 AND n > $2 ORDER BY n LIMIT 1`, []any{shard, first + (v.n-first)/8}, &ms) && ms < v.latest {
+				horizons = append(horizons, ms+1)
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	if len(horizons) == 0 {
+		return false, nil
+	}
+	for _, shard := range shards {
+		if err := db.Trim(ctx, shard, timeOf(slices.Min(horizons))); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }

@@ -27,6 +27,10 @@ func (db *DB) transact(ctx context.Context, write bool, use func(*tx) error) err
 	if err := db.Migrate(ctx); err != nil {
 		return err
 	}
+	return db.use(func() error { return db.attempt(ctx, write, use) })
+}
+
+func (db *DB) attempt(ctx context.Context, write bool, use func(*tx) error) error {
 	pool, options := db.reader, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}
 	if write {
 		pool, options = db.writer, nil
@@ -69,7 +73,7 @@ func (t *tx) fail(err error) {
 	}
 }
 
-// statement returns nil after an error.
+// statement prepares a query for SQLite. It returns nil after an error.
 func (t *tx) statement(query string) *sql.Stmt {
 	if t.err == nil && t.prepared[query] == nil {
 		t.prepared[query], t.err = t.sql.PrepareContext(t.ctx, query)
@@ -100,14 +104,19 @@ func (t *tx) flush() {
 	t.queued = pgx.Batch{}
 }
 
+func (t *tx) query(query string, args []any) (*sql.Rows, error) {
+	if t.flush(); t.postgres && t.err == nil {
+		return t.sql.QueryContext(t.ctx, query, args...)
+	}
+	if stmt := t.statement(query); stmt != nil {
+		return stmt.QueryContext(t.ctx, args...)
+	}
+	return nil, t.err
+}
+
 // each scans every row of a query into dest, and calls visit, which must not use the transaction.
 func (t *tx) each(query string, args, dest []any, visit func()) {
-	t.flush()
-	stmt := t.statement(query)
-	if stmt == nil {
-		return
-	}
-	rows, err := stmt.QueryContext(t.ctx, args...)
+	rows, err := t.query(query, args)
 	if err != nil {
 		t.fail(err)
 		return

@@ -55,6 +55,8 @@ type Checkpoint struct {
 	Chain     string    `json:"chain"`
 	// Rules are those of the release that took a snapshot. Rules 1 did not say.
 	Rules int `json:"rules,omitempty"`
+	// Losses counts the lost tails of the log that a snapshot's state has outlived.
+	Losses int `json:"losses,omitempty"`
 
 	chunks uint32
 	nuid   string
@@ -68,6 +70,20 @@ func (c Checkpoint) Status() streams.Mark { return streams.Mark{Seq: c.StatusSeq
 
 // Name returns the checkpoint's object name.
 func (c Checkpoint) Name() string { return fmt.Sprintf("%s-%d-%d", c.Kind, c.LogSeq, c.StatusSeq) }
+
+// Losses returns the most that any of the snapshots counts.
+func Losses(snapshots []Checkpoint) (most int) {
+	for _, c := range snapshots {
+		most = max(most, c.Losses)
+	}
+	return most
+}
+
+// SinceLoss leaves out the snapshots from which the log no longer leads to the present state.
+func SinceLoss(snapshots []Checkpoint) []Checkpoint {
+	losses := Losses(snapshots)
+	return slices.DeleteFunc(slices.Clone(snapshots), func(c Checkpoint) bool { return c.Losses < losses })
+}
 
 // Archive is one shard's object store.
 type Archive struct{ Shard streams.Shard }
@@ -108,7 +124,7 @@ func (a Archive) subject(part, name string) string {
 	return "$O." + a.Shard.ArchiveBucket() + "." + part + "." + name
 }
 
-// Save stores a checkpoint.
+// Save stores a checkpoint, at the cost of older snapshots if the bucket is short of room.
 func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
@@ -122,6 +138,9 @@ func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
 	if err := errors.Join(w.EncodeBuffer(data), w.Close()); err != nil {
 		return err
 	}
+	if err := a.makeRoom(ctx, packed.Len()); err != nil {
+		return fmt.Errorf("make room for %s: %w", c.Name(), err)
+	}
 	store, err := a.Shard.JS.ObjectStore(ctx, a.Shard.ArchiveBucket())
 	if err == nil {
 		_, err = store.Put(ctx, jetstream.ObjectMeta{Name: c.Name(), Metadata: map[string]string{metadataKey: string(description)}}, &packed)
@@ -130,6 +149,36 @@ func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
 		return fmt.Errorf("save %s: %w", c.Name(), err)
 	}
 	return nil
+}
+
+// makeRoom thins the snapshots out until so many more bytes leave a fifth of the bucket free. The oldest,
+// where the log begins, goes only if they would not fit at all, and the newest never.
+func (a Archive) makeRoom(ctx context.Context, bytes int) error {
+	for swept := false; ; swept = true {
+		h, err := a.Shard.Archive().Open(ctx)
+		if err != nil {
+			return err
+		}
+		fill := h.Fill() + float64(bytes)/float64(h.CachedInfo().Config.MaxBytes)
+		if fill < 0.8 {
+			return nil
+		}
+		snapshots, err := a.List(ctx, Snapshot)
+		switch {
+		case err != nil:
+		case !swept:
+			err = a.Sweep(ctx)
+		case len(snapshots) > 2:
+			err = a.Delete(ctx, snapshots[1])
+		case len(snapshots) == 2 && fill > 0.99:
+			err = a.Delete(ctx, snapshots[0])
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // Load returns the content of a listed checkpoint, or ErrDamaged.

@@ -25,6 +25,8 @@ type Replay struct {
 
 	shard    streams.Shard
 	snapshot []byte
+	// holeEnd is the last entry that Each found missing.
+	holeEnd uint64
 }
 
 // Open starts from the newest snapshot taken at or before since, or else from as far back as the log allows.
@@ -49,7 +51,11 @@ func open(ctx context.Context, shard streams.Shard, choose func(snapshots []arch
 		return nil, err
 	}
 	r := &Replay{shard: shard, End: log.State.LastSeq}
-	for _, r.From = range choose(snapshots) {
+	losses := archive.Losses(snapshots)
+	for _, r.From = range choose(archive.SinceLoss(snapshots)) {
+		if r.From.Losses < losses {
+			continue // the very beginning
+		}
 		if err = log.Confirm(ctx, r.From.Log()); err == nil && r.From.LogSeq > 0 {
 			r.snapshot, err = store.Load(ctx, r.From)
 		}
@@ -81,6 +87,13 @@ func sinceUpgrade(snapshots []archive.Checkpoint) []archive.Checkpoint {
 	return candidates(snapshots, time.Time{})
 }
 
+// after prefers the earliest snapshot that accounts for an entry.
+func after(seq uint64) func([]archive.Checkpoint) []archive.Checkpoint {
+	return func(snapshots []archive.Checkpoint) []archive.Checkpoint {
+		return append(slices.DeleteFunc(slices.Clone(snapshots), func(c archive.Checkpoint) bool { return c.LogSeq < seq }), sinceUpgrade(snapshots)...)
+	}
+}
+
 // Fold returns a new fold that stands at the start of the stretch.
 func (r *Replay) Fold(opts processors.Options) (*processors.Fold, error) {
 	if r.snapshot == nil {
@@ -98,7 +111,7 @@ func (r *Replay) Each(ctx context.Context, visit func(events.Record) bool) error
 		if !errors.Is(err, streams.ErrHole) {
 			return err
 		}
-		r.Holes++
+		r.Holes, r.holeEnd = r.Holes+1, reader.Mark().Seq
 	}
 }
 

@@ -26,7 +26,8 @@ type Epoch struct {
 }
 
 // Verify compares a fresh fold with the stored events, epoch by epoch since the rules last changed.
-// It passes over what was trimmed from either stream. It calls progress with entries done and in all.
+// It passes over what was trimmed from either stream, and over a hole in the log that a snapshot covers.
+// It calls progress with entries done and in all.
 func Verify(ctx context.Context, shard streams.Shard, progress func(done, total uint64)) ([]Epoch, error) {
 	// The status stream is opened first, so that the log holds the cause of every event in it.
 	status, err := shard.Status().Open(ctx)
@@ -37,11 +38,21 @@ func Verify(ctx context.Context, shard streams.Shard, progress func(done, total 
 	if err != nil {
 		return nil, err
 	}
+	epochs, err := verify(ctx, status, log, progress)
+	if err == nil && log.Holes > 0 && epochs[len(epochs)-1].DiffersAt > 0 {
+		if log, err = open(ctx, shard, after(log.holeEnd)); err == nil {
+			return verify(ctx, status, log, progress)
+		}
+	}
+	return epochs, err
+}
+
+func verify(ctx context.Context, status streams.Handle, log *Replay, progress func(done, total uint64)) ([]Epoch, error) {
 	fold, err := log.Fold(processors.Options{})
 	if err != nil {
 		return nil, err
 	}
-	v := &verifier{shard: shard, status: status, made: log.From.Status()}
+	v := &verifier{shard: log.shard, status: status, made: log.From.Status()}
 	defer v.seek(0)
 	v.begin(fold.Position(), log.From.StatusSeq)
 	var failed error

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ type BucketCursor struct {
 	Time time.Time `json:"time"`
 	// Build differs from one rebuild to the next, so that a reader notices one during its scan.
 	Build uint64 `json:"build"`
+	// Keys counts the keys that have a value, so that the loss of some shows.
+	Keys uint64 `json:"keys,omitempty"`
 }
 
 // Subject returns the subject of a key, or of a pattern of keys, in a shard's bucket.
@@ -121,6 +124,35 @@ func ReadCursor(ctx context.Context, shard streams.Shard, bucket streams.Handle)
 	return cursor, nil
 }
 
+// LostKeys reports whether the bucket holds fewer keys than its cursor counts. Without scrub, which
+// reads them all, it sees only the damage that the server has come across and cut off.
+func LostKeys(ctx context.Context, shard streams.Shard, scrub bool) (bool, error) {
+	bucket, err := shard.State().Open(ctx)
+	if err != nil {
+		return false, err
+	}
+	before, err := ReadCursor(ctx, shard, bucket)
+	read := uint64(math.MaxUint64)
+	if err == nil && scrub {
+		read = 0
+		err = shard.State().Each(ctx, nil, func(streams.Message) error { read++; return nil })
+	}
+	if err != nil {
+		return false, err
+	}
+	return lostSince(ctx, shard, before, read)
+}
+
+// lostSince can count messages for keys, because a deleted key leaves a marker for some minutes.
+func lostSince(ctx context.Context, shard streams.Shard, before BucketCursor, read uint64) (bool, error) {
+	bucket, err := shard.State().Open(ctx)
+	if err != nil {
+		return false, err
+	}
+	after, err := ReadCursor(ctx, shard, bucket)
+	return err == nil && after.Format > 0 && after.Build == before.Build && min(read, bucket.State.Msgs) <= min(before.Keys, after.Keys), err
+}
+
 var errNoBucket = errors.New("the KV bucket is being rebuilt")
 
 // scanBucket returns a mixture of states, none of them older than the view's cursor.
@@ -160,6 +192,13 @@ func scanBucket(ctx context.Context, shard streams.Shard, filter query.Selection
 	}
 	after, err := ReadCursor(ctx, shard, bucket)
 	if err == nil && (after.Format == 0 || after.Build != before.Build) {
+		err = errNoBucket
+	}
+	if err != nil {
+		return nil, err
+	}
+	lost, err := lostSince(ctx, shard, before, math.MaxUint64)
+	if lost {
 		err = errNoBucket
 	}
 	return view, err

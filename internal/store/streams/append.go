@@ -56,11 +56,33 @@ func Append(ctx context.Context, nc *nats.Conn, msgs []*nats.Msg) (uint64, error
 }
 
 // AppendAfter is Append on condition that the stream ends at sequence last, with a deadline of its own.
-func AppendAfter(ctx context.Context, nc *nats.Conn, last uint64, msgs []*nats.Msg) (uint64, error) {
+func (s Stream) AppendAfter(ctx context.Context, last uint64, msgs []*nats.Msg) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
-	setHeader(msgs[0], jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last, 10))
-	return Append(ctx, nc, msgs)
+	expecting := func(seq uint64) (uint64, error) {
+		setHeader(msgs[0], jetstream.ExpectedLastSeqHeader, strconv.FormatUint(seq, 10))
+		return Append(ctx, s.js.Conn(), msgs)
+	}
+	seq, err := expecting(last)
+	if counted, ok := s.miscounted(ctx, last, err); ok {
+		return expecting(counted)
+	}
+	return seq, err
+}
+
+// miscounted returns the end that the server expects, if it refused a write to a stream that does end
+// at last. A server that cuts a damaged tail off goes on expecting the old end until the next write.
+// Replicas also count writes that are under way, so there the two may rightly differ.
+func (s Stream) miscounted(ctx context.Context, last uint64, err error) (counted uint64, ok bool) {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return 0, false
+	}
+	if _, err := fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &counted); err != nil {
+		return 0, false
+	}
+	h, err := s.Open(ctx)
+	return counted, err == nil && h.State.LastSeq == last && h.CachedInfo().Config.Replicas == 1
 }
 
 func setHeader(m *nats.Msg, key, value string) {

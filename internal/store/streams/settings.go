@@ -34,6 +34,8 @@ type Settings struct {
 	// Encoding is fixed when the shard is created. Empty means the shard's own, or else msgpack.
 	Encoding              events.Encoding
 	LogBytes, StatusBytes int64
+	// FirstEntry is the sequence at which a log that has to be created begins, if not 1.
+	FirstEntry uint64
 	// Embedded says that the server lives and dies with the hub.
 	Embedded bool
 }
@@ -118,6 +120,7 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 	prefix, bucketBytes := "fleet."+s.Name+".", max(1<<30, set.StatusBytes/2)
 
 	log := base(s.Log().Name, set.LogBytes, prefix+"in.>", prefix+"ctl.>", prefix+"sys.>")
+	log.FirstSeq = set.FirstEntry
 
 	status := base(s.Status().Name, set.StatusBytes, prefix+"status.>")
 	status.Metadata[encodingKey] = string(cmp.Or(set.Encoding, events.Msgpack))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -115,6 +116,22 @@ func (h Handle) Latest(ctx context.Context, subject string) (Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return stored(h.GetLastMsgForSubject(ctx, subject))
+}
+
+// LastBefore returns the place of the last message that was stored before t, or the place before the first.
+func (h Handle) LastBefore(ctx context.Context, t time.Time) (Mark, error) {
+	first := max(h.State.FirstSeq, 1)
+	var failed error
+	n := sort.Search(int(h.State.LastSeq+1-first), func(i int) bool {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		m, err := h.GetMsg(ctx, first+uint64(i), jetstream.WithGetMsgSubject(">")) // in a hole, the next one
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			failed = err
+		}
+		return err != nil || !m.Time.Before(t)
+	})
+	return Mark{Seq: first + uint64(n) - 1}, failed
 }
 
 func stored(raw *jetstream.RawStreamMsg, err error) (Message, error) {

@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// objects returns n objects of the cluster "shop", each with a message of that size.
+func objects(from, n, size int) (entries []events.Entry) {
+	for i := from; i < from+n; i++ {
+		entries = append(entries, events.Entry{Cluster: "shop", Payload: &events.Object{Kind: "Widget", Name: fmt.Sprint("w", i), Conditions: []events.ObjectCondition{
+			{Type: "Ready", Status: events.True, Reason: "Fine", Message: strings.Repeat("x", size)},
+		}}})
+	}
+	return entries
+}
+
+func stocked(t *testing.T, n int, flags ...string) *served {
+	s := serve(t, append(flags, "--sync", "1s")...)
+	harness.Publish(t, s.client(), append(objects(0, n, 900), patient())...)
+	s.whole(n)
+	return s
+}
+
+// whole waits until the hub takes entries, and every face has that many objects.
+func (s *served) whole(objects int) {
+	t, c := s.t, s.client()
+	t.Helper()
+	report(t, c, fmt.Sprint("after-", open(t, harness.Shard(c).Log()).State.LastSeq))
+	awaitBucket(t, c)
+	harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), c, "http://"+s.http) })
+	harness.AwaitReady(t, "http://"+s.http)
+	equal(t, "objects", len(get[events.ObjectEvent](t, s.cli, "objects").Items), objects)
+}
+
+func (s *served) awaitDoctor(code int, parts ...string) {
+	s.t.Helper()
+	harness.Eventually(s.t, func() error {
+		r := s.cli.Run("doctor")
+		for _, part := range parts {
+			if !strings.Contains(r.Stdout, part) {
+				return fmt.Errorf("no %q in %+v", part, r)
+			}
+		}
+		if r.Code != code {
+			return fmt.Errorf("doctor: %+v", r)
+		}
+		return nil
+	})
+}
+
+func TestZeroedPageOfAStream(t *testing.T) { zeroEach(t, 300, false) }
+
+// Only a checksum shows this, so the server cuts nothing off, and passes over the message.
+func TestZeroedPageInsideALargeMessage(t *testing.T) { zeroEach(t, 3, true) }
+
+// zeroEach zeroes a page in the middle of each stream's first file, on a hub with n objects.
+func zeroEach(t *testing.T, n int, large bool) {
+	for _, stream := range []string{"KV_FLEET_STATE_main", "FLEET_STATUS_main", "FLEET_LOG_main", "OBJ_FLEET_SNAPSHOTS_main"} {
+		t.Run(stream, func(t *testing.T) {
+			t.Parallel()
+			s := stocked(t, n)
+			checks := []events.Entry{patient()}
+			for i := 0; large && i < 50; i++ {
+				checks = append(checks, events.Entry{Cluster: "shop", Payload: &events.Check{Name: fmt.Sprint("Check", i), Status: events.True, Message: noise(i)}})
+			}
+			harness.Publish(t, s.client(), checks...)
+			s.whole(n)
+			s.Stop()
+			harness.ZeroPage(t, harness.Blocks(t, filepath.Join(s.data, "nats"), stream)[0], 0.5)
+			s.start()
+			s.whole(n)
+			if stream == "FLEET_LOG_main" {
+				harness.Verify(t, s.client())
+				sweep(t, s)
+			}
+		})
+	}
+}
+
+// noise does not compress.
+func noise(seed int) string {
+	text := make([]byte, 400)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(text) // it cannot fail
+	return hex.EncodeToString(text)
+}
+
+// sweep checks that a sync still takes what came before the damage for older than itself, and after a crash too.
+func sweep(t *testing.T, s *served) {
+	harness.Publish(t, s.client(), events.Entry{Cluster: "shop", Payload: &events.Sync{Of: events.EntryObject, Phase: events.SyncBegin}},
+		objects(0, 1, 1)[0], events.Entry{Cluster: "shop", Payload: &events.Sync{Of: events.EntryObject, Phase: events.SyncEnd}})
+	s.Kill()
+	s.start()
+	s.whole(1)
+}
+
+func TestLogThatIsLostUnderARunningHub(t *testing.T) {
+	t.Parallel()
+	h, c := external(t)
+	report(t, c, "b")
+	h.Stop()
+	h.Start()
+	harness.Must(t, c.JetStream().DeleteStream(t.Context(), harness.Shard(c).Log().Name))
+	harness.Eventually(t, func() error { return c.Publish(t.Context(), harness.Probe("c", events.True)) })
+	report(t, c, "c")
+	awaitBucket(t, c)
+	equal(t, "clusters", names(get[events.HealthEvent](t, h.CLI(), "clusters").Items), "a b c")
+}
+
+func TestZeroedPageOfTheHistory(t *testing.T) {
+	for _, share := range []float64{0, 0.5} {
+		t.Run(fmt.Sprint("at ", share), func(t *testing.T) {
+			t.Parallel()
+			s := stocked(t, 300)
+			s.Stop()
+			harness.ZeroPage(t, filepath.Join(s.data, "history.db"), share)
+			s.start()
+			s.awaitDoctor(0, "history.db.damaged-")
+			s.whole(300)
+			s.cli.OK("backup", filepath.Join(t.TempDir(), "backup"))
+			s.cli.OK("rebuild", "sql")
+		})
+	}
+}
+
+func TestLostRosterFailsDoctorUntilEachNameIsDealtWith(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--auth")
+	s.cli.Env = append(s.cli.Env, "FLEETSTREAM_CREDS="+filepath.Join(s.data, "admin.creds"))
+	s.awaitDoctor(0, "the roster has lost no record")
+	enroll := func(name string) { s.cli.OK("enroll", name, "--out", filepath.Join(t.TempDir(), name+".creds")) }
+	enroll("a")
+	enroll("b")
+	s.Stop()
+	harness.ZeroPage(t, harness.Blocks(t, filepath.Join(s.data, "nats"), "KV_FLEET_ROSTER")[0], 0)
+	s.start()
+	s.awaitDoctor(1, "lost the records of 2", "site/a, site/b")
+	enroll("a")
+	s.awaitDoctor(1, "lost the records of 1", "site/b")
+	s.cli.OK("remove", "b")
+	s.awaitDoctor(0, "the roster has lost no record")
+
+	admin := harness.Connect(t, client.Config{URL: "nats://" + s.listen, Creds: filepath.Join(s.data, "admin.creds")})
+	harness.Must(t, admin.JetStream().DeleteStream(t.Context(), "KV_FLEET_ROSTER"))
+	s.awaitDoctor(1, "cannot open KV_FLEET_ROSTER")
+}
+
+func TestFullBucketRecoversOnceTheStateFits(t *testing.T) {
+	t.Parallel()
+	s := stocked(t, 10)
+	c := s.client()
+	harness.Must(t, open(t, harness.Shard(c).State()).Resize(t.Context(), 256<<10))
+	harness.Publish(t, c, objects(0, 500, 900)...)
+	s.Stderr.Await(t, "remove the clusters that fill it")
+	equal(t, "objects without the bucket", len(get[events.ObjectEvent](t, s.cli, "objects").Items), 500)
+	s.cli.OK("remove", "shop")
+	s.whole(0)
+	s.cli.OK("rebuild", "kv") // the history that it comes from would not fit
+	s.whole(0)
+}
+
+func TestSnapshotsGiveWayInAFullBucket(t *testing.T) {
+	t.Parallel()
+	s := stocked(t, 300, "--log-retention", "3s")
+	shard := harness.Shard(s.client())
+	list := func() []archive.Checkpoint {
+		snapshots, err := archive.Archive{Shard: shard}.List(t.Context(), archive.Snapshot)
+		harness.Must(t, err)
+		return snapshots
+	}
+	awaitSnapshot := func(entries uint64) {
+		after := open(t, shard.Log()).State.LastSeq + entries
+		harness.Eventually(t, func() error {
+			if all := list(); len(all) < 3 && entries == 0 || len(all) == 0 || all[len(all)-1].LogSeq <= after {
+				return errors.New("no new snapshot")
+			}
+			return nil
+		})
+	}
+	awaitSnapshot(0)
+	bucket := open(t, shard.Archive())
+	harness.Must(t, bucket.Resize(t.Context(), int64(bucket.State.Bytes)))
+	awaitSnapshot(3)
+	if strings.Contains(s.Stderr.String(), "maximum bytes") {
+		t.Errorf("a snapshot was refused:\n%s", &s.Stderr)
+	}
+}
+
+func TestHistoryStaysWithinItsSize(t *testing.T) {
+	t.Parallel()
+	s := stocked(t, 10, "--sql-size", "1MiB")
+	for round := range 20 {
+		churn(t, s.client(), round)
+	}
+	s.whole(10)
+	s.awaitDoctor(0, "the SQL history")
+	metrics, err := harness.Get("http://" + s.http + "/metrics")
+	harness.Must(t, err)
+	contains(t, metrics, "fleetstream_sql_size_bytes", `stream="sql"`, `stream="kv"`, `stream="snapshots"`)
+}
