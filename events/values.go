@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/fleetstream/fleetstream/internal/when"
 )
 
 // Status is the status of a condition.
@@ -50,10 +52,20 @@ func scalarText(data []byte) string {
 	return text
 }
 
-// Duration is a time.Duration that travels as a Go duration string, such as "30s".
+// Duration is a time.Duration that travels as a Go duration string, such as "30s". "30min" and "7d" are read too.
 type Duration time.Duration
 
 func (d Duration) String() string { return time.Duration(d).String() }
+
+// parseDuration keeps a sign, so that validation can say what is wrong with it.
+func parseDuration(text string) (time.Duration, error) {
+	text, negative := strings.CutPrefix(text, "-")
+	d, err := when.Duration(text)
+	if negative {
+		d = -d
+	}
+	return d, err
+}
 
 // MarshalJSON implements json.Marshaler.
 func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
@@ -63,7 +75,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
-	parsed, err := time.ParseDuration(scalarText(data))
+	parsed, err := parseDuration(scalarText(data))
 	if err != nil {
 		return &json.UnmarshalTypeError{Value: string(data), Type: reflect.TypeFor[Duration]()}
 	}
@@ -80,7 +92,7 @@ func (d *Duration) DecodeMsgpack(dec *msgpack.Decoder) error {
 	if err != nil {
 		return err
 	}
-	parsed, err := time.ParseDuration(text)
+	parsed, err := parseDuration(text)
 	*d = Duration(parsed)
 	return err
 }
@@ -90,9 +102,7 @@ type Time struct{ time.Time }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Time) UnmarshalJSON(data []byte) error {
-	var parsed time.Time
-	err := parsed.UnmarshalJSON(data)
-	parsed = parsed.UTC()
+	parsed, err := when.Instant(scalarText(data))
 	// The zero time is refused because msgpack omits it, so it would not survive being sent on.
 	if err != nil || parsed.IsZero() || parsed.Year() < 1 || parsed.Year() > 9999 {
 		return &json.UnmarshalTypeError{Value: string(data), Type: reflect.TypeFor[Time]()}

@@ -241,6 +241,12 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/condition"
+        - $ref: "#/components/parameters/silence"
+        - $ref: "#/components/parameters/hours"
+        - $ref: "#/components/parameters/timezone"
+        - $ref: "#/components/parameters/target"
+        - $ref: "#/components/parameters/daily"
       responses:
         "200":
           description: OK
@@ -297,6 +303,12 @@ components:
     from: {name: from, in: query, description: "The start of the window. By default, the oldest kept time.", schema: {type: string}}
     to: {name: to, in: query, description: "The end of the window. It is cut at log time.", schema: {type: string}}
     by: {name: by, in: query, description: "Add up the clusters that have the same value of this label.", schema: {type: string}}
+    condition: {name: condition, in: query, description: "The type of condition. By default, Ready.", schema: {type: string}}
+    silence: {name: silence, in: query, description: "What silence counts as where no backfill explains it.", schema: {enum: [down, unknown], default: down}}
+    hours: {name: hours, in: query, description: "Count only these, such as Mon-Sat 08:00-20:00, or those in a site's annotation hours.", schema: {type: string}}
+    timezone: {name: timezone, in: query, description: "The IANA zone of days, and of hours unless a site has the annotation timezone. By default, UTC.", schema: {type: string}}
+    target: {name: target, in: query, description: "An availability in percent, such as 99.9.", schema: {type: number}}
+    daily: {name: daily, in: query, description: "Also add up each day.", schema: {type: boolean}}
     cause: {name: cause, in: query, description: "Only this cause, with its clusters.", schema: {type: string}}
     continue: {name: continue, in: query, description: "The token of the page before. Repeat the other parameters.", schema: {type: string}}
   schemas:
@@ -434,7 +446,11 @@ components:
         unknownSeconds: {type: number}
         maintenanceSeconds: {type: number}
         outages: {type: integer}
-        availability: {type: [number, "null"], minimum: 0, maximum: 1, description: (up + cutOff) / (up + cutOff + down)}
+        availability: {type: [number, "null"], minimum: 0, maximum: 1, description: (up + cutOff) / (up + cutOff + down + silent)}
+        silentSeconds: {type: number, description: The part of unknownSeconds that is silence which no backfill explains.}
+        mttrSeconds: {type: [number, "null"], description: The mean length of the outages that ended.}
+        errorBudgetLeftSeconds: {type: number, description: With a target. Negative if it is missed.}
+        missedTarget: {type: boolean}
     Report:
       allOf: [{$ref: "#/components/schemas/Meta"}, {$ref: "#/components/schemas/Span"}]
       required: [items]
@@ -449,6 +465,19 @@ components:
               label: {type: string}
               value: {type: string}
               clusters: {type: integer}
+        total: {$ref: "#/components/schemas/Totals"}
+        causes:
+          description: The ten that cost most.
+          type: array
+          items:
+            type: object
+            properties: {cause: {type: string}, seconds: {type: number}, clusters: {type: integer}}
+        days:
+          type: array
+          items:
+            $ref: "#/components/schemas/Totals"
+            properties: {date: {type: string, format: date}}
+        warnings: {type: array, items: {type: string}, description: Up to ten annotations that could not be read.}
     Timeline:
       allOf: [{$ref: "#/components/schemas/Meta"}, {$ref: "#/components/schemas/Span"}]
       required: [items, totals]
@@ -460,6 +489,8 @@ components:
             required: [phase]
             properties:
               phase: {enum: [up, down, cutOff, unknown, gap, maintenance]}
+              silent: {type: boolean, description: Unknown time that counts against the cluster.}
+              cause: {type: string}
         totals: {$ref: "#/components/schemas/Totals"}
     Condition:
       type: object

@@ -77,7 +77,7 @@ func New(cfg Config) *Server {
 	route(s, "/v1/history", "cluster labelSelector since until type order limit continue", s.History)
 	route(s, "/v1/causes", "labelSelector at since cause", s.Causes)
 	route(s, "/v1/revisions", "labelSelector kind namespace name at", s.Revisions)
-	route(s, "/v1/report", "cluster labelSelector from to by", s.Report)
+	route(s, "/v1/report", "cluster labelSelector from to by condition silence hours timezone target daily", s.Report)
 	s.mux.HandleFunc("/v1/events", s.serveEvents)
 	s.mux.HandleFunc("/v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")

@@ -99,7 +99,7 @@ func (c Client) History(ctx context.Context, q Query) iter.Seq2[List, error] {
 
 // Report returns the answer of Server.Report.
 func (c Client) Report(ctx context.Context, q Query) (Report, error) {
-	return get[Report](ctx, c, "/v1/report", q.values("from", "to"))
+	return get[Report](ctx, c, "/v1/report", spellTerms(q.values("from", "to"), q.Terms))
 }
 
 // Causes returns the answer of Server.Causes.

@@ -99,28 +99,6 @@ func (m Meta) window(q Query) availability.Span {
 	return span
 }
 
-// Report is the availability of clusters in a window.
-type Report struct {
-	Meta
-	availability.Span
-	Items []availability.Row `json:"items"`
-}
-
-// Report returns a row for each cluster that existed in the window, or for each value of a label.
-func (s *Server) Report(ctx context.Context, q Query) (Report, error) {
-	meta, err := s.statusOver(ctx, q)
-	if err != nil {
-		return Report{}, err
-	}
-	window, report := meta.window(q), availability.Report{By: q.By, Selection: q.Selection}
-	err = s.read(ctx, q, func(_ string, v *sqlstore.View) {
-		for facts := range v.Facts(q.Cluster, window) {
-			report.Add(facts, window)
-		}
-	})
-	return Report{meta, window, report.Rows()}, err
-}
-
 // Timeline is one cluster's time in a window, divided as in a report.
 type Timeline struct {
 	Meta
@@ -138,7 +116,7 @@ func (s *Server) Timeline(ctx context.Context, q Query) (Timeline, error) {
 	line, known := Timeline{Meta: meta, Span: meta.window(q), Items: []availability.Segment{}}, false
 	err = s.read(ctx, q, func(_ string, v *sqlstore.View) {
 		known = known || v.Knows(q.Cluster)
-		for facts := range v.Facts(q.Cluster, line.Span) {
+		for facts := range v.Facts(q.Cluster, line.Span, availability.Terms{}) {
 			line.Items = append(line.Items, facts.Timeline(line.Span)...)
 		}
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 
@@ -38,6 +39,8 @@ type Query struct {
 	From, To    time.Time
 	NewestFirst bool
 	By          string
+	// Terms say what a report counts.
+	Terms availability.Terms
 	// Cause names one cause.
 	Cause    string
 	Limit    int
@@ -124,6 +127,8 @@ func (q *Query) set(name, text string, now time.Time) (err error) {
 		if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit < 1 || q.Limit > maxLimit {
 			err = fmt.Errorf("must be a number from 1 to %d", maxLimit)
 		}
+	default:
+		err = q.SetTerm(name, text)
 	}
 	return err
 }

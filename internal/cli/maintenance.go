@@ -89,11 +89,7 @@ func (a *app) noteReach(ctx context.Context, window events.Maintenance) {
 // futureFlag is a time in which a duration means "in", not "ago".
 func futureFlag(value **events.Time) parsedFlag[*events.Time] {
 	parse := func(text string) (*events.Time, error) {
-		now := time.Now().UTC()
-		if d, err := when.Duration(strings.TrimPrefix(text, "+")); err == nil {
-			return &events.Time{Time: now.Add(d)}, nil
-		}
-		t, err := when.Time(text, now)
+		t, err := when.Ahead(text, time.Now())
 		return &events.Time{Time: t}, err
 	}
 	return parsedFlag[*events.Time]{value, "TIME", parse, func(*events.Time) string { return "" }}

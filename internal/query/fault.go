@@ -56,10 +56,12 @@ var negative = append(events.NegativeConditions(), events.ConditionFlapping)
 
 // counts reports whether a condition counts against Healthy.
 func counts(c events.Condition) bool {
-	switch {
-	case c.Type == events.ConditionHealthy, c.Type == events.ConditionMaintenance:
-		return false
-	case slices.Contains(negative, c.Type):
+	return c.Type != events.ConditionHealthy && c.Type != events.ConditionMaintenance && Failing(c)
+}
+
+// Failing reports whether a condition is anything but well, which for a negative type is False.
+func Failing(c events.Condition) bool {
+	if slices.Contains(negative, c.Type) {
 		return c.Status != events.False
 	}
 	return c.Status != events.True

@@ -91,7 +91,8 @@ func TestAnswersMatchTheOpenAPIDocument(t *testing.T) {
 	harness.Must(t, yaml.Unmarshal([]byte(served), &doc))
 	examples := map[string]string{
 		"shard": "main", "cluster": "a", "labelSelector": "!tier", "kind": "app", "namespace": "shop", "name": "till", "at": "1s", "since": "7d", "until": "now",
-		"from": log.stamp(5), "to": "1h", "type": "health,gap", "order": "desc", "limit": "1", "by": "ring", "cause": "NotReady", "continue": "",
+		"from": log.stamp(5), "to": "1h", "type": "health,gap", "order": "desc", "limit": "1", "by": "ring", "cause": "NotReady",
+		"condition": "healthy", "silence": "unknown", "hours": "24/7", "timezone": "Europe/Berlin", "target": "99.9", "daily": "true", "continue": "",
 	}
 	for path, item := range doc.Paths {
 		ref := item.Get.Responses["200"].Content["application/json"].Schema.Ref

@@ -2,8 +2,10 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fleetstream/fleetstream/internal/query/causes"
 )
@@ -15,7 +17,7 @@ func (s *script) release(seconds float64, cluster, name, status, fields string) 
 
 // badNight has 40 shops. From 100 s a release fails on 12, and from 1,000 s to 1,100 s the six on LTE are not ready.
 func badNight() *script {
-	log := newScript().instant()
+	log := (&script{start: newScript().start.Truncate(time.Minute)}).instant()
 	each := func(from, to int, add func(cluster string)) {
 		for i := from; i < to; i++ {
 			add(shop(i))
@@ -56,4 +58,20 @@ func TestCausesFromAHubAndFromAFile(t *testing.T) {
 	contains(t, h.CLI().OK("causes"), "IN COMMON", "revision=r42 (12 of ")
 	equal(t, "lines about one cause", strings.Count(h.CLI().OK("causes", "helmrelease/apps/pos", "--at", log.stamp(1210)), "r42"), 12)
 	contains(t, h.CLI().OK("causes", "Till", "-o", "csv"), shop(20)+",Jammed,,"+log.stamp(1200)+",'=1+1")
+}
+
+func TestReportOnHealthyInASitesOwnHours(t *testing.T) {
+	log := badNight()
+	tokyo := must(time.LoadLocation("Asia/Tokyo"))
+	hours := log.time(300).In(tokyo).Format("Mon 15:04-") + log.time(600).In(tokyo).Format("15:04")
+	log.add(1210, "label", "'cluster':'%s','annotations':{'hours':'%s','timezone':'Asia/Tokyo'}", shop(0), hours)
+	h := log.hub(t)
+	awaitStored(t, h)
+	for _, source := range [][]string{nil, {"-f", log.file(t)}} {
+		report := func(args ...string) string {
+			return words(h.CLI().OK(slices.Concat([]string{"report", "--to", log.stamp(1200), "--condition", "healthy"}, source, args)...))
+		}
+		contains(t, report(), shop(0)+" 6m40s 13m20s ", "CAUSE COST CLUSTERS HelmRelease/apps/pos 2h40m 12 NotReady 10m 6")
+		contains(t, report("--hours", "24/7"), shop(0)+" 1m40s 3m20s ", shop(1)+" 6m40s 13m20s ")
+	}
 }

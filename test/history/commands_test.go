@@ -91,7 +91,7 @@ func TestReport(t *testing.T) {
 	log := day()
 	h := log.hub(t)
 	awaitStored(t, h)
-	const heading = "upSeconds,downSeconds,cutOffSeconds,unknownSeconds,maintenanceSeconds,outages,availability\n"
+	const heading = "upSeconds,downSeconds,cutOffSeconds,unknownSeconds,maintenanceSeconds,outages,availability,silentSeconds,mttrSeconds\n"
 	for _, source := range []struct {
 		cli  harness.CLI
 		args []string
@@ -99,11 +99,13 @@ func TestReport(t *testing.T) {
 		report := func(args ...string) string {
 			return source.cli.OK(slices.Concat([]string{"report", "--from", log.stamp(-50), "--to", log.stamp(905)}, source.args, args)...)
 		}
-		equal(t, "CSV", report("-o", "csv"), "cluster,"+heading+"a,175,50,150,490,40,2,0.8666666666666667\nb,50,0,0,0,0,0,1\n")
-		equal(t, "by label", report("-o", "csv", "--by", "region"), "region,clusters,"+heading+"eu,2,225,50,150,490,40,2,0.8823529411764706\n")
-		contains(t, report("-o", "json", "b"), `"items":[{"cluster":"b","upSeconds":50,"downSeconds":0,"cutOffSeconds":0,"unknownSeconds":0,"maintenanceSeconds":0,"outages":0,"availability":1}]`)
+		equal(t, "CSV", report("-o", "csv"), "cluster,"+heading+"a,175,50,150,490,40,2,0.7647058823529411,50,50\nb,50,0,0,0,0,0,1,0,\n")
+		contains(t, report("-o", "csv", "--silence", "unknown"), "a,175,50,150,490,40,2,0.8666666666666667,50,25\n")
+		contains(t, report("-o", "csv", "--target", "80"), ",missedTarget,errorBudgetLeftSeconds\n", ",true,-15\n", ",false,10\n")
+		equal(t, "by label", report("-o", "csv", "--by", "region"), "region,clusters,"+heading+"eu,2,225,50,150,490,40,2,0.7894736842105263,50,50\n")
+		contains(t, report("-o", "json", "b"), `"items":[{"cluster":"b","upSeconds":50,"downSeconds":0,"cutOffSeconds":0,"unknownSeconds":0,"maintenanceSeconds":0,"outages":0,"availability":1,"silentSeconds":0,"mttrSeconds":null}]`)
 		contains(t, report("-o", "json", "-l", "region=us"), `"items":[]`)
-		contains(t, report(), "2m55s", "86.666%")
+		contains(t, report(), "2m55s", "76.470%", "Silent     50s")
 	}
 	open := parse[api.Report](t, h.CLI().OK("report", "a", "--to", "2999-01-01", "-o", "json"))
 	row := open.Items[0]

@@ -19,7 +19,9 @@ func TestFindingThings(t *testing.T) {
 	awaitStored(t, h)
 	cli := h.CLI()
 	for _, when := range [][]string{nil, {"--at", log.stamp(1215)}} {
-		get := func(args ...string) string { return words(cli.OK(append(append([]string{"get"}, args...), when...)...)) }
+		get := func(args ...string) string {
+			return words(cli.OK(append(append([]string{"get"}, args...), when...)...))
+		}
 		contains(t, get("objects", "--kind", "helmrelease", "--by", "revision"), "HelmRelease apps pos r41 27 26 0 1 0 HelmRelease apps pos r42 13 0 13 0 0")
 		contains(t, get("clusters", "--by", "version"), "<none> 39 ", "v1.34.3 1 ")
 		equal(t, "services", get("endpoints", "--no-backends", "-o", "csv"), "cluster,namespace,service,ready,terminating,addresses "+shop(39)+",shop,till,0/1,0,198.51.100.1")

@@ -145,7 +145,7 @@ func (s *store) news(since time.Time) (lines []string) {
 func (s *store) report(window availability.Span) []availability.Row {
 	var report availability.Report
 	s.read(func(v *sqlstore.View) {
-		for facts := range v.Facts("", window) {
+		for facts := range v.Facts("", window, availability.Terms{}) {
 			report.Add(facts, window)
 		}
 	})

@@ -23,8 +23,8 @@ const (
 // layers are the rows of docs/architecture.md. Tests aside, a package imports only from its own row
 // and those above it.
 var layers = []string{
-	"events schemas",
-	"internal/control internal/version internal/when internal/retry internal/access/auth internal/access/batch",
+	"events schemas internal/when",
+	"internal/control internal/version internal/retry internal/access/auth internal/access/batch",
 	"processors processors/* processors/internal/*",
 	"internal/query internal/query/*",
 	"internal/ingest/*",
@@ -41,7 +41,7 @@ var layers = []string{
 }
 
 // pure names the packages that read no clock, open nothing and start no goroutine.
-var pure = []string{"./events", "./processors/...", "./internal/query/...", "./internal/ingest/judge"}
+var pure = []string{"./events", "./internal/when", "./processors/...", "./internal/query/...", "./internal/ingest/judge"}
 
 func layerOf(t *testing.T, pkg string) int {
 	for i, layer := range layers {

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/when"
 )
 
 // envelope holds the fields that tell what a document is. Their names match in any letter case.
@@ -116,13 +116,8 @@ func (r *Reader) advance(f field) error {
 	if f.unset() {
 		return nil
 	}
-	// RFC 3339 also allows lower case, and a space for the T.
-	text := strings.Replace(strings.ToUpper(strings.TrimSpace(f.text())), " ", "T", 1)
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		t, err = time.Parse("2006-01-02T15:04:05Z0700", text) // as strftime's %z writes a zone
-	}
-	if t = t.UTC(); err != nil || t.Year() < 1970 || t.Year() > 2261 {
+	t, err := when.Instant(f.text())
+	if err != nil || t.Year() < 1970 || t.Year() > 2261 {
 		return &events.FieldError{Field: "time", Problem: printable(string(f)) +
 			` must be an RFC 3339 time with a zone, such as "2026-01-01T00:00:00Z", in the years 1970 to 2261`}
 	}

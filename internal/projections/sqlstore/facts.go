@@ -8,9 +8,9 @@ import (
 )
 
 // Facts yields what bears on availability in a window: of one cluster, or of all if that is empty.
-func (v *View) Facts(cluster string, window availability.Span) iter.Seq[availability.Facts] {
+func (v *View) Facts(cluster string, window availability.Span, terms availability.Terms) iter.Seq[availability.Facts] {
 	return func(yield func(availability.Facts) bool) {
-		q := factQuery{View: v, window: window, first: v.rowAt(v.shard, window.From.UnixMilli()), last: v.place(window.To), pick: "cluster > $2"}
+		q := factQuery{View: v, window: window, terms: terms, first: v.rowAt(v.shard, window.From.UnixMilli()), last: v.place(window.To), pick: "cluster > $2"}
 		if cluster != "" {
 			q.pick, q.name = "cluster = $2", cluster
 		}
@@ -31,6 +31,7 @@ func (v *View) Facts(cluster string, window availability.Span) iter.Seq[availabi
 type factQuery struct {
 	*View
 	window availability.Span
+	terms availability.Terms
 	// first and last are the last rows by the window's start and by its end.
 	first, last int64
 	// pick is the condition that picks the chunk's clusters by name.
@@ -47,20 +48,17 @@ func (q factQuery) clusters(value string) string {
 func (q factQuery) args(more ...any) []any { return append([]any{q.shard, q.name, chunk}, more...) }
 
 func (q factQuery) next() (clusters []*availability.Facts) {
-	var name, labels, phase, status string
+	var name, labels, status string
 	var from, to int64
 	byName := map[string]*availability.Facts{}
 	q.each(q.clusters(`coalesce((SELECT labels `+healthOfCluster+` AND n <= $4 AND NOT deleted ORDER BY n DESC LIMIT 1), '')`),
 		q.args(q.last), []any{&name, &labels}, func() {
-			byName[name] = &availability.Facts{Cluster: name, Labels: parseLabels(labels)}
+			byName[name] = &availability.Facts{Cluster: name, Labels: parseLabels(labels), Condition: q.terms.Condition}
 			clusters = append(clusters, byName[name])
 		})
-	q.each(`SELECT c.cluster, h.time_ms, h.phase
-		FROM (`+q.clusters(`coalesce((SELECT max(n) `+healthOfCluster+` AND n <= $4), 0)`)+`) c CROSS JOIN history h
-		WHERE h.shard = $1 AND h.cluster = c.cluster AND h.type = 'health' AND h.n >= c.value AND h.n <= $5 ORDER BY c.cluster, h.n`,
-		q.args(q.first, q.last), []any{&name, &from, &phase}, func() {
-			byName[name].Changes = append(byName[name].Changes, availability.Change{At: timeOf(from), Phase: availability.Phase(phase)})
-		})
+	if q.changes(byName); q.terms.Hours.String() != "" {
+		q.annotations(byName)
+	}
 	// A backfill may come long after the window.
 	q.each(`SELECT c.cluster, h.from_ms, h.to_ms, h.status FROM (`+q.clusters("0")+`) c CROSS JOIN history h
 		WHERE h.shard = $1 AND h.cluster = c.cluster AND h.type = 'backfill' AND h.n > $4 AND h.to_ms > $5 AND h.from_ms < $6`,
@@ -68,6 +66,37 @@ func (q factQuery) next() (clusters []*availability.Facts) {
 			byName[name].AddBackfill(availability.Span{From: timeOf(from), To: timeOf(to)}, events.Status(status))
 		})
 	return clusters
+}
+
+// changes reads whole events only for a condition other than Ready, whose phase is in an index.
+func (q factQuery) changes(byName map[string]*availability.Facts) {
+	var name, phase, detail string
+	var ms int64
+	column := "h.event"
+	if q.terms.OfReady() {
+		column = "CASE WHEN h.phase = 'silent' THEN (SELECT reason FROM history WHERE shard = $1 AND n = h.n) ELSE '' END"
+	}
+	q.each(`SELECT c.cluster, h.time_ms, h.phase, `+column+`
+		FROM (`+q.clusters(`coalesce((SELECT max(n) `+healthOfCluster+` AND n <= $4), 0)`)+`) c CROSS JOIN history h
+		WHERE h.shard = $1 AND h.cluster = c.cluster AND h.type = 'health' AND h.n >= c.value AND h.n <= $5 ORDER BY c.cluster, h.n`,
+		q.args(q.first, q.last), []any{&name, &ms, &phase, &detail}, func() {
+			change := availability.Change{Phase: availability.Phase(phase)}
+			switch {
+			case change.Phase == availability.Gone:
+			case !q.terms.OfReady():
+				change = availability.ChangeOf(q.decode(events.TypeHealth, detail).(*events.HealthEvent), q.terms.Condition)
+			case detail == events.ReasonNeverUpdated:
+				change.Phase = availability.NeverProbed
+			}
+			change.At = timeOf(ms)
+			byName[name].Changes = append(byName[name].Changes, change)
+		})
+}
+
+func (q factQuery) annotations(byName map[string]*availability.Facts) {
+	var name, event string
+	q.each(q.clusters(`coalesce((SELECT event FROM history WHERE shard = $1 AND cluster = i.cluster AND type = 'spec' AND NOT deleted ORDER BY n DESC LIMIT 1), '{}')`),
+		q.args(), []any{&name, &event}, func() { byName[name].Annotations = q.decode(events.TypeSpec, event).(*events.SpecEvent).Annotations })
 }
 
 func (q factQuery) gaps() (gaps []availability.Span) {

@@ -12,6 +12,8 @@ import (
 type Recorder struct {
 	// Until, if set, is the end of the window. Labels that a cluster takes later are passed over.
 	Until time.Time
+	// Condition is the type to record, or "" for Ready.
+	Condition string
 
 	clusters map[string]*Facts
 	gaps     []Span
@@ -21,13 +23,15 @@ type Recorder struct {
 func (r *Recorder) Take(e events.Event) {
 	switch e := e.(type) {
 	case *events.HealthEvent:
-		f, phase := r.cluster(e.Cluster), PhaseOf(e)
-		if n := len(f.Changes); n == 0 || f.Changes[n-1].Phase != phase {
-			f.Changes = append(f.Changes, Change{e.Time, phase})
+		f, change := r.cluster(e.Cluster), ChangeOf(e, r.Condition)
+		if n := len(f.Changes); n == 0 || f.Changes[n-1].Phase != change.Phase || f.Changes[n-1].Cause != change.Cause {
+			f.Changes = append(f.Changes, change)
 		}
 		if !e.Deleted && (r.Until.IsZero() || !e.Time.After(r.Until)) {
 			f.Labels = e.Labels
 		}
+	case *events.SpecEvent:
+		r.cluster(e.Cluster).Annotations = e.Annotations
 	case *events.BackfillEvent:
 		r.cluster(e.Cluster).AddBackfill(Span{e.From, e.To}, e.Status)
 	case *events.GapEvent:
@@ -43,7 +47,7 @@ func (r *Recorder) cluster(name string) *Facts {
 		r.clusters = map[string]*Facts{}
 	}
 	if r.clusters[name] == nil {
-		r.clusters[name] = &Facts{Cluster: name}
+		r.clusters[name] = &Facts{Cluster: name, Condition: r.Condition}
 	}
 	return r.clusters[name]
 }
@@ -59,6 +63,7 @@ func (r *Recorder) setBack(to time.Time) {
 	for _, f := range r.clusters {
 		cut(f.SawUp)
 		cut(f.SawDown)
+		cut(f.SawUnknown)
 		for i := range f.Changes {
 			f.Changes[i].At = query.Earlier(f.Changes[i].At, to)
 		}

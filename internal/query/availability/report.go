@@ -2,80 +2,14 @@ package availability
 
 import (
 	"cmp"
-	"encoding/json"
-	"math"
+	"maps"
 	"slices"
-	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetstream/fleetstream/internal/query"
 )
-
-// Millis is a length of time that is written in seconds. A time.Duration would overflow at 292
-// years, which a fleet of 100,000 lives through in a day or two.
-type Millis int64
-
-// Seconds returns the length in seconds.
-func (m Millis) Seconds() float64 { return float64(m) / 1000 }
-
-func (m Millis) String() string { return strconv.FormatFloat(m.Seconds(), 'f', -1, 64) }
-
-// MarshalJSON implements json.Marshaler.
-func (m Millis) MarshalJSON() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (m *Millis) UnmarshalJSON(data []byte) error {
-	var seconds float64
-	err := json.Unmarshal(data, &seconds)
-	*m = Millis(math.Round(seconds * 1000))
-	return err
-}
-
-// Totals adds up timelines.
-type Totals struct {
-	Up          Millis `json:"upSeconds"`
-	Down        Millis `json:"downSeconds"`
-	CutOff      Millis `json:"cutOffSeconds"`
-	Unknown     Millis `json:"unknownSeconds"`
-	Maintenance Millis `json:"maintenanceSeconds"`
-	// Outages counts runs of down time. Only time known to be up, or removal, ends a run.
-	Outages int `json:"outages"`
-	// Availability is the share of up and cut off in the time that is known, or nil if none is.
-	Availability *float64 `json:"availability"`
-}
-
-// Add takes in one cluster's timeline.
-func (t *Totals) Add(line []Segment) {
-	failing := false
-	for i, s := range line {
-		if s.Phase == Up || s.Phase == CutOff || i > 0 && line[i-1].To.Before(s.From) {
-			failing = false
-		}
-		if s.Phase == Down && !failing {
-			t.Outages++
-			failing = true
-		}
-		*t.column(s.Phase) += s.Length()
-	}
-	if known := t.Up + t.CutOff + t.Down; known > 0 {
-		t.Availability = new(float64(t.Up+t.CutOff) / float64(known))
-	}
-}
-
-func (t *Totals) column(phase Phase) *Millis {
-	switch phase {
-	case Up:
-		return &t.Up
-	case Down:
-		return &t.Down
-	case CutOff:
-		return &t.CutOff
-	case Maintenance:
-		return &t.Maintenance
-	}
-	return &t.Unknown
-}
 
 // Row is a line of a report: one cluster, or all those with one value of a label.
 type Row struct {
@@ -87,13 +21,56 @@ type Row struct {
 	Totals
 }
 
-// Report gathers rows, one cluster at a time.
+// Key returns the cluster or the label value that the row is about.
+func (r Row) Key() string {
+	if r.Value != nil {
+		return *r.Value
+	}
+	return r.Cluster
+}
+
+// Cost is the time that one cause counted against a report's clusters.
+type Cost struct {
+	Cause    string `json:"cause"`
+	Time     Millis `json:"seconds"`
+	Clusters int    `json:"clusters"`
+}
+
+// Day adds up a report's clusters on one date. An outage counts on each day that it touches.
+type Day struct {
+	Date string `json:"date"`
+	Totals
+}
+
+// Result is a whole report.
+type Result struct {
+	Span
+	Items []Row `json:"items"`
+	// Total adds up the items.
+	Total Totals `json:"total"`
+	// Causes are the ten that cost most, the dearest first.
+	Causes []Cost `json:"causes"`
+	// Days are in order, if the terms ask for them.
+	Days     []Day    `json:"days,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Report gathers a result, one cluster at a time.
 type Report struct {
 	// By, if set, is the label by whose values clusters are added up.
 	By string
 	query.Selection
+	Terms
+	// LoadZone finds the zone that a site names. It is needed with Hours.
+	LoadZone func(name string) (*time.Location, error)
 
-	rows map[string]*Row
+	rows     map[string]*Row
+	total    Totals
+	costs    map[string]Cost
+	days     map[time.Time]*Day
+	hours    memo[Hours]
+	zones    memo[*time.Location]
+	warnings []string
 }
 
 // Add counts a cluster, unless it did not exist in the window.
@@ -105,36 +82,81 @@ func (r *Report) Add(f Facts, window Span) {
 	if len(line) == 0 {
 		return
 	}
+	if r.rows == nil {
+		r.rows, r.costs, r.days, r.hours, r.zones = map[string]*Row{}, map[string]Cost{}, map[time.Time]*Day{}, memo[Hours]{}, memo[*time.Location]{}
+	}
+	open := r.open(f, extent(line))
+	r.row(f).add(line, open, &r.Terms)
+	r.total.add(line, open, &r.Terms)
+	if r.addCosts(line, open); r.Daily {
+		r.addDays(line, open)
+	}
+}
+
+func (r *Report) row(f Facts) *Row {
 	key, row := f.Cluster, &Row{Cluster: f.Cluster}
 	if r.By != "" {
 		key = f.Labels[r.By]
 		row = &Row{Label: r.By, Value: &key}
 	}
-	if r.rows == nil {
-		r.rows = map[string]*Row{}
-	}
 	row = cmp.Or(r.rows[key], row)
-	r.rows[key] = row
-	row.Add(line)
-	if r.By != "" {
+	if r.rows[key] = row; r.By != "" {
 		row.Clusters++
+	}
+	return row
+}
+
+func (r *Report) addCosts(line []Segment, open []Span) {
+	lost := map[string]Millis{}
+	for _, s := range line {
+		if length := overlap(s.Span, open); r.against(s) && length > 0 {
+			lost[s.Cause] += length
+		}
+	}
+	for cause, length := range lost {
+		r.costs[cause] = Cost{cause, r.costs[cause].Time + length, r.costs[cause].Clusters + 1}
 	}
 }
 
-// Key returns the cluster or the label value that the row is about.
-func (r Row) Key() string {
-	if r.Value != nil {
-		return *r.Value
+func (r *Report) addDays(line []Segment, open []Span) {
+	zone, whole := cmp.Or(r.Zone, time.UTC), extent(line)
+	for date := dateOf(whole.From, zone); wallTime(date, 0, zone).Before(whole.To); date = date.AddDate(0, 0, 1) {
+		day := Span{wallTime(date, 0, zone), wallTime(date, minutesInDay, zone)}
+		for len(line) > 0 && !line[0].To.After(day.From) {
+			line = line[1:]
+		}
+		var part []Segment
+		for _, s := range line {
+			if s.Span = s.Within(day); s.Empty() {
+				break
+			}
+			part = append(part, s)
+		}
+		if r.days[date] == nil {
+			r.days[date] = &Day{Date: date.Format(time.DateOnly)}
+		}
+		r.days[date].add(part, open, &r.Terms)
 	}
-	return r.Cluster
 }
 
 // Rows returns the rows in order of Key. It is never nil.
 func (r *Report) Rows() []Row {
 	rows := make([]Row, 0, len(r.rows))
-	for _, row := range r.rows {
-		rows = append(rows, *row)
+	for _, key := range slices.Sorted(maps.Keys(r.rows)) {
+		rows = append(rows, *r.rows[key])
 	}
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Key(), b.Key()) })
 	return rows
+}
+
+// Result returns all that was added up in a window.
+func (r *Report) Result(window Span) Result {
+	const most = 10
+	costs := slices.SortedFunc(maps.Values(r.costs), func(a, b Cost) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Cause, b.Cause)) })
+	result := Result{Span: window, Items: r.Rows(), Total: r.total, Causes: append([]Cost{}, costs[:min(len(costs), most)]...)}
+	for _, date := range slices.SortedFunc(maps.Keys(r.days), time.Time.Compare) {
+		result.Days = append(result.Days, *r.days[date])
+	}
+	slices.Sort(r.warnings)
+	result.Warnings = r.warnings[:min(len(r.warnings), most)]
+	return result
 }

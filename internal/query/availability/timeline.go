@@ -3,7 +3,9 @@
 package availability
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -13,34 +15,18 @@ import (
 // Phase is what a stretch of a cluster's time counts as.
 type Phase string
 
-// The phases. A health event gives one of the first six; a timeline has neither Silent nor Gone.
+// The phases. A health event gives one of the first seven; a timeline has no Silent, NeverProbed or Gone.
 const (
 	Up          Phase = "up"
 	Down        Phase = "down"
 	Unknown     Phase = "unknown"
 	Maintenance Phase = "maintenance"
 	Silent      Phase = "silent"
+	NeverProbed Phase = "neverProbed"
 	Gone        Phase = "gone"
 	CutOff      Phase = "cutOff"
 	HubGap      Phase = "gap"
 )
-
-// PhaseOf returns the phase that begins with a health event.
-func PhaseOf(e *events.HealthEvent) Phase {
-	switch phase, _ := query.Conditions(e.Conditions).Decide(); {
-	case e.Deleted:
-		return Gone
-	case phase == query.Maintenance:
-		return Maintenance
-	case phase == query.NotReady:
-		return Down
-	case phase == query.Silent:
-		return Silent
-	case query.Conditions(e.Conditions).Is(events.ConditionReady):
-		return Up
-	}
-	return Unknown
-}
 
 // Span is the time from From up to, but not including, To.
 type Span struct {
@@ -59,21 +45,19 @@ func (s Span) Within(other Span) Span {
 // Length returns the time in the span.
 func (s Span) Length() Millis { return Millis(max(s.To.UnixMilli()-s.From.UnixMilli(), 0)) }
 
-// Change is the start of a phase.
-type Change struct {
-	At    time.Time
-	Phase Phase
-}
-
 // Facts is what is known of one cluster.
 type Facts struct {
 	Cluster string
 	// Labels are the last that the cluster had by the end of the window.
 	Labels map[string]string
+	// Annotations are its latest, so that hours that are entered today hold for last month too.
+	Annotations map[string]string
+	// Condition is the type that Changes are about, or "" for Ready.
+	Condition string
 	// Changes are in order of time.
 	Changes []Change
-	// SawUp and SawDown are its backfills, and Gaps those of its hub, in any order.
-	SawUp, SawDown, Gaps []Span
+	// SawUp, SawDown and SawUnknown are its backfills, and Gaps those of its hub, in any order.
+	SawUp, SawDown, SawUnknown, Gaps []Span
 }
 
 // AddBackfill notes what the cluster saw in a span.
@@ -83,6 +67,8 @@ func (f *Facts) AddBackfill(span Span, status events.Status) {
 		f.SawUp = append(f.SawUp, span)
 	case events.False:
 		f.SawDown = append(f.SawDown, span)
+	default:
+		f.SawUnknown = append(f.SawUnknown, span)
 	}
 }
 
@@ -90,10 +76,14 @@ func (f *Facts) AddBackfill(span Span, status events.Status) {
 type Segment struct {
 	Span
 	Phase Phase `json:"phase"`
+	// Silent marks Unknown time in which the cluster was silent, and no backfill tells why.
+	Silent bool `json:"silent,omitempty"`
+	// Cause is that of Down or Silent time.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Timeline divides the time for which the cluster existed in a window. Maintenance comes first,
-// then a gap of the hub, then Ready. Backfill speaks only for silence, and there down beats up.
+// then a gap of the hub, then the condition. Backfill speaks only for silence, and there down beats up.
 func (f Facts) Timeline(window Span) []Segment {
 	var line []Segment
 	for i, change := range f.Changes {
@@ -101,29 +91,78 @@ func (f Facts) Timeline(window Span) []Segment {
 		if i+1 < len(f.Changes) {
 			span.To = f.Changes[i+1].At
 		}
+		if change.Phase == Down {
+			change.Cause = cmp.Or(change.Cause, query.CauseNotReady)
+		}
 		if change.Phase != Gone {
-			line = extend(line, span.Within(window), change.Phase)
+			line = extend(line, Segment{Span: span.Within(window), Phase: change.Phase, Cause: change.Cause})
 		}
 	}
-	line = paint(line, f.Gaps, HubGap, Up, Down, Unknown, Silent)
-	line = paint(line, f.SawDown, Down, Silent)
-	line = paint(line, f.SawUp, CutOff, Silent)
-	return paint(line, []Span{window}, Unknown, Silent)
+	line = paint(line, f.Gaps, as(HubGap, ""), Up, Down, Unknown, Silent, NeverProbed)
+	if isReady(f.Condition) || strings.EqualFold(f.Condition, events.ConditionHealthy) {
+		line = paint(line, f.SawDown, as(Down, query.CauseNotReady), Silent, NeverProbed)
+		line = paint(line, f.SawUp, heard, Silent, NeverProbed)
+	} else { // the API server's state says nothing of this condition
+		line = paint(line, slices.Concat(f.SawUp, f.SawDown), heard, Silent)
+	}
+	line = paint(line, slices.Concat(f.SawUnknown, f.pauses(line)), as(Unknown, ""), Silent)
+	return paint(line, []Span{window}, unheard, Silent, NeverProbed)
 }
 
-func extend(line []Segment, span Span, phase Phase) []Segment {
-	if span.Empty() {
-		return line
+// pauses returns the short silences that follow a backfill. It ends at a probe, and that vouches
+// for the site until the next is due, as a fresh one would.
+func (f Facts) pauses(line []Segment) (spans []Span) {
+	const usualSilenceLimit = 40_000
+	for i, s := range line {
+		endsHere := func(backfill Span) bool { return backfill.To.Equal(s.From) }
+		if s.Phase == Silent && i > 0 && i+1 < len(line) && s.Length() < usualSilenceLimit &&
+			(slices.ContainsFunc(f.SawUp, endsHere) || slices.ContainsFunc(f.SawDown, endsHere)) {
+			spans = append(spans, s.Span)
+		}
 	}
-	if last := len(line) - 1; last >= 0 && line[last].Phase == phase && line[last].To.Equal(span.From) {
-		line[last].To = span.To
-		return line
-	}
-	return append(line, Segment{span, phase})
+	return spans
 }
 
-// paint gives a new phase to the time that lies in one of the spans and has one of the old phases.
-func paint(line []Segment, spans []Span, phase Phase, old ...Phase) []Segment {
+// A brush gives what a segment becomes.
+type brush func(Segment) Segment
+
+func as(phase Phase, cause string) brush {
+	return func(s Segment) Segment { return Segment{Span: s.Span, Phase: phase, Cause: cause} }
+}
+
+// heard is silence in which the site ran on, with any fault that it was last known to have.
+func heard(s Segment) Segment {
+	if s.Cause != "" {
+		return as(Down, s.Cause)(s)
+	}
+	return as(CutOff, "")(s)
+}
+
+func unheard(s Segment) Segment {
+	if s.Phase == NeverProbed {
+		return as(Unknown, "")(s)
+	}
+	return Segment{Span: s.Span, Phase: Unknown, Silent: true, Cause: query.CauseSilent}
+}
+
+func extend(line []Segment, s Segment) []Segment {
+	if s.Empty() {
+		return line
+	}
+	if last := len(line) - 1; last >= 0 && line[last].Phase == s.Phase && line[last].Cause == s.Cause && line[last].To.Equal(s.From) {
+		line[last].To = s.To
+		return line
+	}
+	return append(line, s)
+}
+
+func (s Segment) during(span Span) Segment {
+	s.Span = span
+	return s
+}
+
+// paint changes the time that lies in one of the spans and has one of the old phases.
+func paint(line []Segment, spans []Span, with brush, old ...Phase) []Segment {
 	if len(spans) == 0 {
 		return line
 	}
@@ -132,7 +171,7 @@ func paint(line []Segment, spans []Span, phase Phase, old ...Phase) []Segment {
 	for _, rest := range line {
 		for slices.Contains(old, rest.Phase) && len(spans) > 0 && spans[0].From.Before(rest.To) {
 			if part := spans[0].Within(rest.Span); !part.Empty() {
-				painted = extend(extend(painted, Span{rest.From, part.From}, rest.Phase), part, phase)
+				painted = extend(extend(painted, rest.during(Span{rest.From, part.From})), with(rest.during(part)))
 				rest.From = part.To
 			}
 			if spans[0].To.After(rest.To) {
@@ -140,7 +179,7 @@ func paint(line []Segment, spans []Span, phase Phase, old ...Phase) []Segment {
 			}
 			spans = spans[1:]
 		}
-		painted = extend(painted, rest.Span, rest.Phase)
+		painted = extend(painted, rest)
 	}
 	return painted
 }

@@ -47,15 +47,19 @@ func TestTimelineFollowsThePrecedence(t *testing.T) {
 		}
 		f, window := Facts{SawUp: spans(), SawDown: spans(), Gaps: spans()}, Span{second(r.IntN(20)), second(20 + r.IntN(40))}
 		for at := r.IntN(10); at < 60; at += r.IntN(12) {
-			f.Changes = append(f.Changes, Change{second(at), []Phase{Up, Down, Unknown, Silent, Silent, Maintenance, Gone}[r.IntN(7)]})
+			f.Changes = append(f.Changes, Change{At: second(at), Phase: []Phase{Up, Down, Unknown, Silent, Silent, Maintenance, Gone}[r.IntN(7)]})
 		}
 		var want []Segment
 		for at := window.From; at.Before(window.To); at = at.Add(time.Second) {
 			if phase := phaseAt(f, at); phase != Gone {
-				want = extend(want, Span{at, at.Add(time.Second)}, phase)
+				want = extend(want, Segment{Span: Span{at, at.Add(time.Second)}, Phase: phase})
 			}
 		}
-		if got := f.Timeline(window); !slices.Equal(got, want) {
+		var got []Segment
+		for _, s := range f.Timeline(window) {
+			got = extend(got, as(s.Phase, "")(s))
+		}
+		if !slices.Equal(got, want) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}
@@ -69,11 +73,12 @@ func TestOutages(t *testing.T) {
 		{[]Phase{Up}, 0},
 		{[]Phase{Down, Up, Down}, 2},
 		{[]Phase{Down, Silent, Down, Maintenance, Down}, 1},
+		{[]Phase{NeverProbed, Up, Silent, Up}, 1},
 		{[]Phase{Down, Gone, Down}, 2},
 	} {
 		var f Facts
 		for i, phase := range c.phases {
-			f.Changes = append(f.Changes, Change{second(i), phase})
+			f.Changes = append(f.Changes, Change{At: second(i), Phase: phase})
 		}
 		var totals Totals
 		if totals.Add(f.Timeline(Span{second(0), second(10)})); totals.Outages != c.want {
