@@ -173,24 +173,20 @@ func TestSnapshotsGiveWayInAFullBucket(t *testing.T) {
 	t.Parallel()
 	s := stocked(t, 300, "--log-retention", "3s")
 	shard := harness.Shard(s.client())
-	list := func() []archive.Checkpoint {
-		snapshots, err := archive.Archive{Shard: shard}.List(t.Context(), archive.Snapshot)
-		harness.Must(t, err)
-		return snapshots
-	}
-	awaitSnapshot := func(entries uint64) {
-		after := open(t, shard.Log()).State.LastSeq + entries
+	awaitSnapshots := func(n int) {
+		after := open(t, shard.Log()).State.LastSeq
 		harness.Eventually(t, func() error {
-			if all := list(); len(all) < 3 && entries == 0 || len(all) == 0 || all[len(all)-1].LogSeq <= after {
-				return errors.New("no new snapshot")
+			all, err := archive.Archive{Shard: shard}.List(t.Context(), archive.Snapshot)
+			if len(all) < n || all[len(all)-n].LogSeq <= after {
+				return errors.Join(err, fmt.Errorf("no %d new snapshots", n))
 			}
 			return nil
 		})
 	}
-	awaitSnapshot(0)
+	awaitSnapshots(3)
 	bucket := open(t, shard.Archive())
 	harness.Must(t, bucket.Resize(t.Context(), int64(bucket.State.Bytes)))
-	awaitSnapshot(3)
+	awaitSnapshots(2)
 	if strings.Contains(s.Stderr.String(), "maximum bytes") {
 		t.Errorf("a snapshot was refused:\n%s", &s.Stderr)
 	}

@@ -84,7 +84,7 @@ func TestRealHubsSharePostgres(t *testing.T) {
 
 func TestRealPostgresBehindPgbouncer(t *testing.T) {
 	pooled := harness.StartPostgres(t).NewPooledDatabase()
-	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.SQL, cfg.Shards, cfg.SQLBytes = pooled, []string{"main", "other"}, 1<<20 })
+	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.SQL, cfg.SQLBytes = pooled, 1<<20 })
 	db := must(sqlstore.OpenPostgres(pooled))
 	defer db.Close()
 	for round := range 30 {
