@@ -107,7 +107,9 @@ func (a *app) narrate(ctx context.Context, h *hub.Hub, c *client.Client, cluster
   Open %s, or in another terminal:
 
     export FLEETSTREAM_NATS=%s FLEETSTREAM_API=%[2]s
-    fleetstream get clusters --not-ready
+    fleetstream causes
+    fleetstream causes --since 30m
+    fleetstream get clusters --unhealthy
     fleetstream get groups
     fleetstream replay --verify
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -41,9 +42,24 @@ func (r *replayer) readPolicies(ctx context.Context) error {
 // comparison runs the hub's own settings beside those of a replay.
 type comparison struct {
 	fold          *processors.Fold
-	before, after whatif.Track
+	before, after tracks
 	// start is the first log time.
 	start time.Time
+}
+
+// tracks follow Ready and Healthy in one fold.
+type tracks struct{ ready, healthy whatif.Track }
+
+func (t *tracks) Take(made []events.Event) {
+	t.healthy.Condition = events.ConditionHealthy
+	t.ready.Take(made)
+	t.healthy.Take(made)
+}
+
+// diffs is the JSON of a comparison: that of Ready, with that of Healthy in it.
+type diffs struct {
+	whatif.Diff
+	Healthy whatif.Diff `json:"healthy"`
 }
 
 // resume stands the comparison at the start of a stretch of the log.
@@ -71,34 +87,47 @@ func (r *replayer) printDiff() error {
 	if r.until.IsZero() {
 		window.To = query.Later(window.From, c.fold.Position().Time)
 	}
-	diff := whatif.Compare(&c.before, &c.after, window)
-	if len(diff.Clusters) == 0 && len(r.options.Policies) > 0 {
+	diff := diffs{whatif.Compare(&c.before.ready, &c.after.ready, window), whatif.Compare(&c.before.healthy, &c.after.healthy, window)}
+	if len(diff.Clusters)+len(diff.Healthy.Clusters) == 0 && len(r.options.Policies) > 0 {
 		r.notef("nothing differs; check the selector and the priority, since the log's other policies may outrank yours")
 	}
 	if r.output == formatJSON {
 		return printJSON(r.stdout, diff)
 	}
 	out := bufio.NewWriter(r.stdout)
-	printEffect(out, diff)
+	fmt.Fprintf(out, "From %s to %s\n\n", stamp(diff.From), stamp(diff.To))
+	printEffect(out, "ready", diff.Diff)
 	printMissed(out, diff.MissedList)
-	printAffected(out, diff.Clusters)
+	printAffected(out, "ready", diff.Clusters)
+	fmt.Fprintln(out)
+	printEffect(out, "healthy", diff.Healthy)
+	// Healthy repeats Ready while that fails, and what was listed needs no second list.
+	printMissed(out, unlisted(diff.Healthy.MissedList, diff.MissedList, func(o whatif.Outage) whatif.Outage { return o }))
+	printAffected(out, "healthy", unlisted(diff.Healthy.Clusters, diff.Clusters, func(e whatif.Effect) string { return e.Cluster }))
 	return out.Flush()
+}
+
+func unlisted[T any, K comparable](items, earlier []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	for _, item := range earlier {
+		seen[key(item)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return seen[key(item)] })
 }
 
 // listed is how many rows each table of a diff has at most. JSON has all.
 const listed = 10
 
 // These print to a buffer, which keeps any error.
-func printEffect(out io.Writer, d whatif.Diff) {
-	fmt.Fprintf(out, "From %s to %s\n\n", stamp(d.From), stamp(d.To))
-	t := newTable(out, "READY", "BEFORE", "AFTER", "CHANGE")
+func printEffect(out io.Writer, condition string, d whatif.Diff) {
+	t := newTable(out, strings.ToUpper(condition), "BEFORE", "AFTER", "CHANGE")
 	count := func(name string, before, after int) {
 		t.row(name, strconv.Itoa(before), strconv.Itoa(after), fmt.Sprintf("%+d", after-before))
 	}
 	count("transitions", d.Before.Transitions, d.After.Transitions)
 	count("outages", d.Before.Outages, d.After.Outages)
 	before, after := d.Before.NotReadyMinutes, d.After.NotReadyMinutes
-	t.row("minutes not ready", fmt.Sprintf("%.1f", before), fmt.Sprintf("%.1f", after), fmt.Sprintf("%+.1f", after-before))
+	t.row("minutes not "+condition, fmt.Sprintf("%.1f", before), fmt.Sprintf("%.1f", after), fmt.Sprintf("%+.1f", after-before))
 	_ = t.Flush()
 	fmt.Fprintf(out, "\nOutages missed: %d\nOutages new:    %d\n", d.Missed, d.New)
 	if d.Delay.Outages > 0 {
@@ -118,12 +147,12 @@ func printMissed(out io.Writer, missed []whatif.Outage) {
 	_ = t.Flush()
 }
 
-func printAffected(out io.Writer, clusters []whatif.Effect) {
+func printAffected(out io.Writer, condition string, clusters []whatif.Effect) {
 	if len(clusters) == 0 {
 		return
 	}
 	fmt.Fprintf(out, "\nClusters most affected, of %d\n", len(clusters))
-	t := newTable(out, "CLUSTER", "TRANSITIONS", "MINUTES-NOT-READY", "MISSED", "NEW")
+	t := newTable(out, "CLUSTER", "TRANSITIONS", "MINUTES-NOT-"+strings.ToUpper(condition), "MISSED", "NEW")
 	for _, e := range clusters[:min(listed, len(clusters))] {
 		t.row(e.Cluster, fmt.Sprintf("%d -> %d", e.Before.Transitions, e.After.Transitions),
 			fmt.Sprintf("%.1f -> %.1f", e.Before.NotReadyMinutes, e.After.NotReadyMinutes), strconv.Itoa(e.Missed), strconv.Itoa(e.New))

@@ -32,6 +32,7 @@ func (a *app) waitCommand() *cobra.Command {
 	w := &waiter{app: a, timeout: 5 * time.Minute}
 	var goals []string
 	var revision string
+	var maxFailed uint16
 	cmd := &cobra.Command{
 		Use:   "wait [NAME] --for GOAL",
 		Short: "Wait until enough clusters have a condition or a revision, to gate a rollout",
@@ -40,9 +41,10 @@ func (a *app) waitCommand() *cobra.Command {
   condition=TYPE[=STATUS]         the cluster's condition has that status, by default True
   object=KIND/[NAMESPACE/]NAME    the object is ready, at --revision if given, and its cluster has probed and is not silent
 
-It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
+Clusters in maintenance are left out. It exits 1 on a timeout, as soon as too many have failed at
+--revision, if no cluster matches, or if the hub's data is stale.`,
 		Example: `  fleetstream wait -l ring=canary --for condition=Ready --min 98% --timeout 10m
-  fleetstream wait -l ring=canary --for object=Kustomization/apps/pos --revision main@sha1:4f2a9c1 --for condition=Healthy`,
+  fleetstream wait -l ring=canary --for object=Kustomization/apps/pos --revision 4f2a9c1 --for condition=Healthy --soak 10m`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if w.gate.Goals, err = rollout.ParseGoals(goals, revision); err != nil {
@@ -50,6 +52,15 @@ It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
 			}
 			if revision == "" && cmd.Flags().Changed("revision") {
 				return misusef("--revision is empty") // as from a variable that is not set
+			}
+			if cmd.Flags().Changed("max-failed") {
+				w.gate.MaxFailed = new(int(maxFailed))
+			}
+			if !cmd.Flags().Changed("timeout") {
+				w.timeout += w.gate.Soak
+			}
+			if err := w.check(revision); err != nil {
+				return err
 			}
 			if w.gate.Cluster, err = clusterArg(args); err != nil {
 				return err
@@ -59,7 +70,9 @@ It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&goals, "for", nil, "a `GOAL` to meet (repeatable)")
-	flags.StringVar(&revision, "revision", "", "the `REVISION` that objects must have")
+	flags.StringVar(&revision, "revision", "", "the `REVISION` that objects must have; a commit's SHA may be short")
+	flags.Var(durationFlag(&w.gate.Soak), "soak", "how long a cluster must meet the goals without a break; the default timeout grows by it")
+	flags.Uint16Var(&maxFailed, "max-failed", 0, "give up once more than `N` have failed at --revision (default: as many as --min can spare)")
 	flags.Var(parsedFlag[rollout.Quorum]{&w.gate.Min, "N|N%", rollout.ParseQuorum, rollout.Quorum.String}, "min", "how many of the matching clusters are enough")
 	flags.Var(durationFlag(&w.timeout), "timeout", "give up after this long; 0s looks once")
 	_ = cmd.MarkFlagRequired("for") // the flag exists
@@ -67,6 +80,16 @@ It exits 1 on a timeout, if no cluster matches, or if the hub's data is stale.`,
 	addAllShards(cmd, &w.allShards)
 	addOutput(cmd, &w.output)
 	return cmd
+}
+
+func (w *waiter) check(revision string) error {
+	switch {
+	case w.gate.MaxFailed != nil && revision == "":
+		return misusef("--max-failed needs --revision")
+	case w.gate.Soak > 0 && w.timeout <= w.gate.Soak:
+		return misusef("--timeout must be longer than --soak")
+	}
+	return nil
 }
 
 // shardBatch is a batch with the name of its shard.
@@ -91,7 +114,7 @@ func (w *waiter) run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		w.gate.Take(c.Shard(), state)
+		w.gate.Take(c.Shard(), state, time.Now())
 		go func() { failed <- forward(ctx, c, state.Cursor, batches) }()
 	}
 	ticker := time.NewTicker(250 * time.Millisecond)
@@ -100,7 +123,7 @@ func (w *waiter) run(ctx context.Context) (err error) {
 	for !done {
 		select {
 		case b := <-batches:
-			w.gate.Take(b.shard, b.Batch)
+			w.gate.Take(b.shard, b.Batch, time.Now())
 		case <-ticker.C:
 			done, err = w.judge(ctx, false)
 		case <-deadline:
@@ -145,7 +168,8 @@ func (w *waiter) confirm(ctx context.Context) (fresh bool, err error) {
 
 // judge reports whether the wait is over, and how it ended.
 func (w *waiter) judge(ctx context.Context, timedOut bool) (done bool, err error) {
-	tally := w.gate.Tally()
+	now := time.Now()
+	tally := w.gate.Count(now)
 	var fresh bool
 	if tally.Passed || time.Since(w.confirmed) > 2*time.Second {
 		if fresh, err = w.confirm(ctx); err != nil {
@@ -153,6 +177,10 @@ func (w *waiter) judge(ctx context.Context, timedOut bool) (done bool, err error
 		}
 	}
 	switch {
+	case tally.Clusters == 0 && tally.Maintenance > 0:
+		err = errors.New("every cluster that matches is in maintenance")
+	case tally.Lost:
+		err = fmt.Errorf("the revision has failed on %s: %s", counted(tally.Failed, "cluster", "clusters"), w.summary(tally))
 	case tally.Clusters == 0:
 		err = errors.New("no cluster matches")
 	case tally.Passed && fresh:
@@ -163,7 +191,7 @@ func (w *waiter) judge(ctx context.Context, timedOut bool) (done bool, err error
 	default:
 		return false, nil
 	}
-	if printErr := w.print(tally); err == nil {
+	if printErr := w.print(w.gate.Tally(now)); err == nil {
 		err = printErr
 	}
 	return true, err
@@ -174,7 +202,11 @@ func (w *waiter) summary(t rollout.Tally) string {
 	for _, goal := range w.gate.Goals {
 		goals = append(goals, goal.String())
 	}
-	return fmt.Sprintf("%d of %s met %s; %d needed", t.Met, counted(t.Clusters, "cluster", "clusters"), strings.Join(goals, " and "), t.Needed)
+	summary := fmt.Sprintf("%d of %s met %s; %d needed", t.Met, counted(t.Clusters, "cluster", "clusters"), strings.Join(goals, " and "), t.Needed)
+	if t.Maintenance > 0 {
+		summary += fmt.Sprintf("; %d in maintenance left out", t.Maintenance)
+	}
+	return summary
 }
 
 func (w *waiter) print(tally rollout.Tally) error {

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -128,4 +129,12 @@ func Revision(e *events.ObjectEvent) string { return cmp.Or(e.AttemptedRevision,
 func KeepsFailing(message string) bool {
 	name, ok := worstItem(message)
 	return ok && strings.Contains(message, name+" keeps failing")
+}
+
+// Tally reads from the message of a <Kind>Ready how many are not ready, of how many. It gives zeros for any other.
+func Tally(message string) (failing, total int) {
+	if _, err := fmt.Sscanf(message, "%d of %d not ready:", &failing, &total); err != nil {
+		return 0, 0
+	}
+	return failing, total
 }

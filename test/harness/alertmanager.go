@@ -32,6 +32,8 @@ type Alertmanager struct {
 
 	mu    sync.Mutex
 	pages []string
+	// notifications has a line for each call of the webhook.
+	notifications []string
 }
 
 const pagerConfig = `
@@ -41,6 +43,12 @@ receivers: [{name: pager, webhook_configs: [{url: %q, send_resolved: true}]}]
 
 // StartAlertmanager returns one that is ready. It stops with the test.
 func StartAlertmanager(t *testing.T) *Alertmanager {
+	t.Helper()
+	return StartAlertmanagerWith(t, pagerConfig)
+}
+
+// StartAlertmanagerWith takes a configuration, as a format that is given the webhook's URL.
+func StartAlertmanagerWith(t *testing.T, config string) *Alertmanager {
 	t.Helper()
 	program, err := exec.LookPath("prometheus-alertmanager")
 	if err != nil {
@@ -52,7 +60,7 @@ func StartAlertmanager(t *testing.T) *Alertmanager {
 	pager := httptest.NewServer(http.HandlerFunc(am.page))
 	t.Cleanup(pager.Close)
 	file := filepath.Join(dir, "alertmanager.yml")
-	Must(t, os.WriteFile(file, fmt.Appendf(nil, pagerConfig, pager.URL), 0o600))
+	Must(t, os.WriteFile(file, fmt.Appendf(nil, config, pager.URL), 0o600))
 	Start(t, exec.Command(program, "--config.file="+file, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address="))
 	Eventually(t, func() error {
 		_, err := Get(am.URL + "/-/ready")
@@ -63,14 +71,16 @@ func StartAlertmanager(t *testing.T) *Alertmanager {
 
 func (am *Alertmanager) page(_ http.ResponseWriter, r *http.Request) {
 	var notice struct {
-		Status string
-		Alerts []Alert
+		Status, Receiver string
+		GroupLabels      map[string]string
+		Alerts           []Alert
 	}
 	if err := json.NewDecoder(r.Body).Decode(&notice); err != nil {
 		return // Alertmanager was killed in the middle of it
 	}
 	am.mu.Lock()
 	defer am.mu.Unlock()
+	am.notifications = append(am.notifications, fmt.Sprintf("%s: %d of %s", notice.Receiver, len(notice.Alerts), notice.GroupLabels["fleet_cause"]))
 	for _, a := range notice.Alerts {
 		am.pages = append(am.pages, fmt.Sprint(a, " ", notice.Status))
 	}
@@ -88,14 +98,25 @@ func (am *Alertmanager) Firing() (list []Alert) {
 // AwaitPages waits until the pager has had exactly these since the last call, in any order.
 func (am *Alertmanager) AwaitPages(want ...string) {
 	am.t.Helper()
+	am.await(&am.pages, want)
+}
+
+// AwaitNotifications is AwaitPages for whole notifications, each as "RECEIVER: N of CAUSE".
+func (am *Alertmanager) AwaitNotifications(want ...string) {
+	am.t.Helper()
+	am.await(&am.notifications, want)
+}
+
+func (am *Alertmanager) await(got *[]string, want []string) {
+	am.t.Helper()
 	slices.Sort(want)
 	Eventually(am.t, func() error {
 		am.mu.Lock()
 		defer am.mu.Unlock()
-		if slices.Sort(am.pages); !slices.Equal(am.pages, want) {
-			return fmt.Errorf("paged %q, want %q", am.pages, want)
+		if slices.Sort(*got); !slices.Equal(*got, want) {
+			return fmt.Errorf("paged %q, want %q", *got, want)
 		}
-		am.pages = nil
+		*got = nil
 		return nil
 	})
 }

@@ -257,6 +257,13 @@ func TestReplayDiff(t *testing.T) {
 	}
 }
 
+func TestReplayDiffSeesWhatAGraceHides(t *testing.T) {
+	log := newScript().instant().probe(0, "a", "True").release(0, "a", "pos", "True", "'revision':'1'")
+	log.release(100, "a", "pos", "False", "'revision':'2'").release(4000, "a", "pos", "True", "'revision':'3'")
+	out := offline(t).Input("{type: policy, name: lax, kinds: {HelmRelease: {grace: 1 day}}}").OK("replay", "-f", log.file(t), "--diff", "--policy", "-")
+	contains(t, words(out), "HEALTHY BEFORE AFTER CHANGE transitions 2 0 -2 outages 1 0 -1 minutes not healthy 60.0 0.0 -60.0 Outages missed: 1", "a "+log.stamp(400)+" 1h")
+}
+
 func TestReplayDiffStartsFromASnapshot(t *testing.T) {
 	log := blips()
 	cut := slices.IndexFunc(log.records(), func(rec events.Record) bool { return rec.Time.After(log.time(500)) })
@@ -301,11 +308,11 @@ func TestWait(t *testing.T) {
 		}
 	}
 	rolled := []string{"wait", "--for", "object=Kustomization/apps/pos", "--revision", "r2"}
-	waiting := cli.Start(rolled...)
+	waiting := cli.Start(append(rolled, "--max-failed", "4", "--soak", "1s")...)
 	roll("r1", events.True)
 	contains(t, fails(t, cli, 1, append(rolled, "--timeout", "1s")...), `is at revision "r1"`)
 	roll("r2", events.False)
-	contains(t, fails(t, cli, 1, append(rolled, "--timeout", "0s")...), "pos is False")
+	contains(t, fails(t, cli, 1, rolled...), "has failed on", "pos is False")
 	equal(t, "still waiting", waiting.Running(), true)
 	roll("r2", events.True)
 	equal(t, "exit code", waiting.Wait(), 0)

@@ -41,13 +41,26 @@ func incident() *script {
 		log.add(0, "register", "'cluster':'%s','labels':{'carrier':'%s','ring':'%s'}", site[0], site[1], site[2])
 		deploy(0, site[0], "r41", true)
 	}
+	for i := 31; i <= 46; i++ {
+		ring := "broad"
+		if i <= 35 {
+			ring = "early"
+		}
+		log.add(0, "register", "'cluster':'shop-%d','labels':{'carrier':'fibre','ring':'%s'}", i, ring)
+		deploy(0, fmt.Sprint("shop-", i), "r41", true)
+	}
+	wave := func(at float64, revision string, ready bool) {
+		for _, n := range []int{12, 31, 32, 33, 34, 35} {
+			deploy(at, fmt.Sprint("shop-", n), revision, ready)
+		}
+	}
 	for at := 0.0; at <= 120*minute; at += 10 {
 		during := func(from, to float64) bool { return at >= from*minute && at < to*minute }
 		switch at {
 		case 60 * minute:
-			deploy(at, "shop-12", "r42", false)
+			wave(at, "r42", false)
 		case 80 * minute:
-			deploy(at, "shop-12", "r41", true)
+			wave(at, "r41", true)
 		case 105 * minute:
 			log.add(at, "probe", "'cluster':'shop-12','status':'True','spanMs':900000")
 		}
@@ -55,6 +68,9 @@ func incident() *script {
 			log.probe(at, "shop-12", fmt.Sprint(!during(70, 78)))
 		}
 		log.probe(at, "shop-11", "True").probe(at, "shop-21", fmt.Sprint(int(at)%1200 < 600 || int(at)%1200 >= 650))
+		for i := 31; i <= 46 && int(at)%30 == 0; i++ {
+			log.probe(at, fmt.Sprint("shop-", i), "True")
+		}
 		log.probe(at, "shop-22", fmt.Sprint(!during(30, 31) && !during(95, 101)))
 	}
 	return log

@@ -47,6 +47,9 @@ type Config struct {
 	Policies []events.Policy
 	// Outages are scripted. With any, no carrier fails by chance.
 	Outages []CarrierOutage
+	// BadRelease, if above zero, gives every site a HelmRelease, and is the time from Start at which
+	// one site in seven tries a revision of it that fails for good.
+	BadRelease time.Duration
 }
 
 // CarrierOutage cuts off every cluster of one carrier. Each sends a backfill when it returns.
@@ -73,15 +76,16 @@ func (c Config) withDefaults() Config {
 }
 
 // Demo returns a small, unlucky fleet whose policy shows each fault within seconds. The LTE
-// carrier fails 20 seconds after start, and again every 20 minutes.
+// carrier fails 20 seconds after start, and again every 20 minutes. A release goes bad after 40.
 func Demo(start time.Time) Config {
 	seconds := func(n time.Duration) *events.Duration { return new(events.Duration(n * time.Second)) }
 	return Config{
-		Seed:     1,
-		Clusters: 60,
-		Start:    start,
-		Interval: 2 * time.Second,
-		Faults:   12,
+		Seed:       1,
+		Clusters:   60,
+		Start:      start,
+		Interval:   2 * time.Second,
+		Faults:     12,
+		BadRelease: 40 * time.Minute,
 		Policies: []events.Policy{{
 			Name:             "demo",
 			SuccessThreshold: seconds(5),

@@ -14,14 +14,15 @@ const (
 
 // workload is what runs at a site: a few nodes, and one service that Flux deploys.
 type workload struct {
-	nodeDown  episode // the last node
-	onBattery episode
-	rollout   episode
-	failing   bool  // the rollout has failed, and will be tried again
-	release   int32 // the one that is applied, or being applied
-	firstPod  int32 // pods are numbered on; the oldest is the one replaced
-	starting  bool  // the newest pod is not ready yet
-	podsStale bool  // the pods have changed since they were last sent
+	nodeDown   episode // the last node
+	onBattery  episode
+	rollout    episode
+	failing    bool  // the rollout has failed, and will be tried again
+	release    int32 // the one that is applied, or being applied
+	firstPod   int32 // pods are numbered on; the oldest is the one replaced
+	starting   bool  // the newest pod is not ready yet
+	badRelease bool  // it has tried Config.BadRelease
+	podsStale  bool  // the pods have changed since they were last sent
 }
 
 // episode is a passing state, which is reported when it begins and when it ends.
@@ -54,6 +55,10 @@ func (f *Fleet) work(s *site) {
 	if s.onBattery.changed(f.now) {
 		f.send(s, s.power())
 	}
+	if f.cfg.BadRelease > 0 && f.now >= f.cfg.BadRelease && s.index%7 == 3 && !s.badRelease {
+		s.badRelease = true
+		f.send(s, s.helmRelease())
+	}
 	f.roll(s)
 	if s.podsStale {
 		f.send(s, s.slice())
@@ -70,6 +75,9 @@ func (f *Fleet) introduce(s *site) {
 		f.send(s, s.nodeObject(i))
 	}
 	f.send(s, s.kustomization())
+	if f.cfg.BadRelease > 0 {
+		f.send(s, s.helmRelease())
+	}
 	f.send(s, &events.Sync{Of: events.EntryObject, Phase: events.SyncEnd})
 	f.send(s, s.slice())
 	f.send(s, s.power())
@@ -115,6 +123,17 @@ func (s *site) kustomization() *events.Object {
 		Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization", Namespace: "flux-system", Name: "apps",
 		Generation: generation, Revision: revision(applied), Conditions: []events.ObjectCondition{ready},
 	}
+}
+
+func (s *site) helmRelease() *events.Object {
+	release := &events.Object{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease", Namespace: "apps", Name: "pos", Revision: "r41"}
+	ready := events.ObjectCondition{Type: events.ConditionReady, Status: events.True, Reason: "UpgradeSucceeded"}
+	if s.badRelease {
+		release.AttemptedRevision = "r42"
+		ready.Status, ready.Reason, ready.Message = events.False, "UpgradeFailed", "pre-upgrade hook migrate-prices failed"
+	}
+	release.Conditions = []events.ObjectCondition{ready}
+	return release
 }
 
 func revision(release int32) string {

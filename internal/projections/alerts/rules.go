@@ -25,12 +25,18 @@ const (
 	Disrupted = "FleetGroupDisrupted"
 )
 
+// The values of the label severity.
+const (
+	critical = "critical"
+	warning  = "warning"
+)
+
 var kinds = map[string]struct{ severity, summary string }{
-	NotReady:  {"critical", "is not ready"},
-	Silent:    {"critical", "is silent"},
-	Unhealthy: {"warning", "is unhealthy"},
-	Flapping:  {"warning", "is flapping"},
-	Disrupted: {"critical", "is disrupted"},
+	NotReady:  {critical, "is not ready"},
+	Silent:    {critical, "is silent"},
+	Unhealthy: {warning, "is unhealthy"},
+	Flapping:  {warning, "is flapping"},
+	Disrupted: {critical, "is disrupted"},
 }
 
 const (
@@ -61,6 +67,8 @@ type alert struct {
 	StartsAt     time.Time         `json:"startsAt"`
 	EndsAt       time.Time         `json:"endsAt"`
 	GeneratorURL string            `json:"generatorURL"`
+	// CauseGone is when its cause was first seen to have ended, or zero.
+	CauseGone time.Time `json:"-"`
 }
 
 // subject is the cluster or the group that an alert is about. Each has one alert at most.
@@ -80,7 +88,7 @@ func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 	now := map[subject]alert{}
 	disrupted := m.Fleet.Disrupted()
 	for _, g := range disrupted {
-		now[subject{group: g.Group}] = r.groupAlert(g)
+		now[subject{group: g.Group}] = r.groupAlert(g, before[subject{group: g.Group}])
 	}
 	for c := range m.Fleet.Clusters() {
 		about := subject{cluster: c.Name}
@@ -90,8 +98,10 @@ func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 		}
 		last, fired := before[about]
 		switch {
-		case last.name() == name || !tooEarly(m, c, name, disrupted):
-			now[about] = r.clusterAlert(c, name, why)
+		case last.name() == name:
+			now[about] = r.clusterAlert(c, name, why, last.blame().keep(blameOf(c, name), c, m.Now))
+		case !tooEarly(m, c, name, disrupted):
+			now[about] = r.clusterAlert(c, name, why, blameOf(c, name))
 		case fired && c.Silent():
 			now[about] = last // no news is not good news
 		}
@@ -103,7 +113,7 @@ func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 // comes first, as it stays put while the others come and go.
 func fault(c *query.Cluster) (string, events.Condition) {
 	switch {
-	case c.Phase == query.Maintenance, c.Phase == query.Healthy, c.NeverProbed():
+	case c.Phase == query.Maintenance, c.Phase == query.Healthy, c.NeverProbed(), c.Ack != nil && c.Ack.NewCause == "":
 		return "", events.Condition{}
 	case c.Is(events.ConditionFlapping):
 		return Flapping, c.Condition(events.ConditionFlapping)
@@ -128,25 +138,31 @@ func tooEarly(m Moment, c *query.Cluster, name string, disrupted []query.Group) 
 	return false
 }
 
-func (r rules) clusterAlert(c *query.Cluster, name string, why events.Condition) alert {
-	return r.alert(name, subject{cluster: c.Name}, c.Labels, why, "/clusters/"+c.Name)
+func (r rules) clusterAlert(c *query.Cluster, name string, why events.Condition, b blame) alert {
+	return r.alert(name, subject{cluster: c.Name}, c.Labels, why, b, "/clusters/"+c.Name)
 }
 
 // groupAlert has the labels that the selector gives every member, so that it is routed like theirs.
-func (r rules) groupAlert(g query.Group) alert {
+func (r rules) groupAlert(g query.Group, last alert) alert {
+	b := blame{severity: critical, cause: query.CauseSilent, kind: query.CauseSilent}
+	if last.name() == Disrupted {
+		b = last.blame()
+	}
 	common, err := labels.ConvertSelectorToLabelsMap(g.Selector)
 	if err != nil {
 		common = nil
 	}
-	return r.alert(Disrupted, subject{group: g.Group}, query.LabelsOf(common), g.Condition(events.ConditionDisrupted), "/?selector="+url.QueryEscape(g.Selector))
+	return r.alert(Disrupted, subject{group: g.Group}, query.LabelsOf(common), g.Condition(events.ConditionDisrupted), b, "/?selector="+url.QueryEscape(g.Selector))
 }
 
-func (r rules) alert(name string, about subject, own query.Labels, why events.Condition, page string) alert {
-	set := map[string]string{"alertname": name, "severity": kinds[name].severity, "shard": r.shard, "cluster": about.cluster, "group": about.group}
+func (r rules) alert(name string, about subject, own query.Labels, why events.Condition, b blame, page string) alert {
+	set := map[string]string{
+		"alertname": name, "severity": b.severity, "shard": r.shard, "cluster": about.cluster, "group": about.group, labelCause: b.cause, labelKind: b.kind,
+	}
 	own.AddTo(set, "")
 	maps.DeleteFunc(set, func(_, value string) bool { return value == "" }) // as Alertmanager does
 	return alert{
-		Labels: set, StartsAt: why.LastTransitionTime, GeneratorURL: r.base + page,
+		Labels: set, StartsAt: why.LastTransitionTime, GeneratorURL: r.base + page, CauseGone: b.gone,
 		Annotations: map[string]string{
 			"summary": about.cluster + about.group + " " + kinds[name].summary, "reason": why.Reason, "description": why.Message,
 		},

@@ -186,7 +186,7 @@ func TestAClustersLabelsCannotPoseAsOurs(t *testing.T) {
 	got := s.says(events.False, "a.b").firing[subject{cluster: "a.b"}]
 	want := alert{
 		Labels: map[string]string{
-			"alertname": NotReady, "cluster": "a.b", "shard": "main", "severity": "critical",
+			"alertname": NotReady, "cluster": "a.b", "shard": "main", "severity": "critical", "fleet_cause": "NotReady", "fleet_kind": "NotReady",
 			"label_alertname": "x", "label_cluster": "y", "label_label_cluster": "z", "label_group": "g", "label_severity": "none",
 			"label_5g": "yes", "topology_kubernetes_io_zone": "north",
 		},

@@ -171,6 +171,11 @@ func (f *comparison) revisions(members []Member) (rows [][]trait) {
 }
 
 func (f *comparison) count(found []trait, members []Member, affected [][]trait) Counts {
-	with, hits := f.scoped(everySite).withOwn(f.revisions(members)).count(found), countRows(affected, found)
+	with, hits := 0, countRows(affected, found)
+	if slices.ContainsFunc(found, func(t trait) bool { return f.attributes[t].Key == KeyRevision }) {
+		with = countRows(f.revisions(members), found)
+	} else {
+		with = f.scoped(everySite).count(found)
+	}
 	return Counts{With: with, AffectedWith: hits, Others: len(f.sites) - with, AffectedOthers: len(members) - hits}
 }

@@ -18,9 +18,9 @@ type trait int32
 
 // population is the sites among which a cause struck.
 type population struct {
-	size int
-	// with has the rows that hold each trait.
-	with map[trait][][]trait
+	rows [][]trait
+	// with counts the rows that hold each trait.
+	with map[trait]int
 	// shared counts the traits that several sites have: those that could be named.
 	shared int
 	pairs  map[[2]trait]int
@@ -29,11 +29,10 @@ type population struct {
 }
 
 func newPopulation(rows [][]trait) *population {
-	p := &population{size: len(rows), with: map[trait][][]trait{}, pairs: map[[2]trait]int{}}
+	p := &population{rows: rows, with: map[trait]int{}, pairs: map[[2]trait]int{}}
 	for _, row := range rows {
 		for _, t := range row {
-			holders := append(p.with[t], row)
-			if p.with[t] = holders; len(holders) == 2 {
+			if p.with[t]++; p.with[t] == 2 {
 				p.shared++
 			}
 		}
@@ -45,7 +44,7 @@ func newPopulation(rows [][]trait) *population {
 func (p population) withOwn(rows [][]trait) *population {
 	p.own = newPopulation(rows)
 	for t := range p.own.with {
-		if p.with[t] == nil {
+		if p.with[t] == 0 {
 			p.shared++
 		}
 	}
@@ -57,16 +56,14 @@ func (p *population) count(traits []trait) int {
 	pair := [2]trait{traits[0], traits[len(traits)-1]}
 	a, b := p.with[pair[0]], p.with[pair[1]]
 	switch n, known := p.pairs[pair]; {
-	case p.own != nil && (a == nil || b == nil):
+	case p.own != nil && (a == 0 || b == 0):
 		return p.own.count(traits)
 	case len(traits) == 1:
-		return len(a)
+		return a
 	case known:
 		return n
-	case len(b) < len(a):
-		a = b
 	}
-	p.pairs[pair] = countRows(a, traits)
+	p.pairs[pair] = countRows(p.rows, traits)
 	return p.pairs[pair]
 }
 
@@ -99,7 +96,11 @@ func (p *population) explain(affected [][]trait, order func(a, b trait) int) []t
 	for i, a := range singles {
 		for _, b := range singles[:i] {
 			both := []trait{b.traits[0], a.traits[0]}
-			pair := p.test(both, countRows(affected, both), len(affected))
+			hits := countRows(affected, both)
+			if logTail(len(p.rows), len(affected), hits, hits)+2*tried >= min(chance, math.Log(falseAlarms)) {
+				continue // it would lose even if no other site had both, so spare the count
+			}
+			pair := p.test(both, hits, len(affected))
 			if corrected := pair.logP + 2*tried; corrected < chance && pair.sharpens(a, tried) && pair.sharpens(b, tried) {
 				best, chance = both, corrected
 			}
@@ -133,7 +134,7 @@ func (p *population) singles(affected [][]trait, order func(a, b trait) int) (li
 
 func (p *population) test(traits []trait, hits, affected int) candidate {
 	have := p.count(traits)
-	return candidate{traits, have, hits, logTail(p.size, affected, have, hits)}
+	return candidate{traits, have, hits, logTail(len(p.rows), affected, have, hits)}
 }
 
 // sharpens reports whether, among the sites that have one trait of a pair, the other still tells.

@@ -1,9 +1,11 @@
-// Package rollout judges whether enough clusters have reached a goal. It reads no clock.
+// Package rollout follows revisions across a fleet, and judges whether enough clusters have reached a goal. It reads no clock.
 package rollout
 
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/query"
@@ -14,9 +16,25 @@ type Gate struct {
 	query.Selection
 	Goals []Goal
 	Min   Quorum
+	// Soak is how long a cluster must meet every goal without a break, while the gate watches.
+	Soak time.Duration
+	// MaxFailed is how many clusters may fail at the revision. If nil, it is as many as Min can spare.
+	MaxFailed *int
 
-	shards map[string]query.State
-	tally  *Tally
+	shards map[string]*shard
+}
+
+type shard struct {
+	state query.State
+	// standings has the clusters that match.
+	standings map[string]standing
+}
+
+type standing struct {
+	shortfall
+	excused bool
+	// since is when it came to lack nothing.
+	since time.Time
 }
 
 // Needs returns the types of event that the gate needs.
@@ -27,20 +45,48 @@ func (g *Gate) Needs() []events.EventType {
 	return []events.EventType{events.TypeHealth}
 }
 
-// Take applies a batch of one shard. Its first must hold whole state.
-func (g *Gate) Take(shard string, batch events.Batch) {
+// Take applies a batch of one shard, whose first must hold whole state. It judges after each
+// event, so that a failure which is mended within the batch still breaks a soak.
+func (g *Gate) Take(name string, batch events.Batch, now time.Time) {
 	if g.shards == nil {
-		g.shards = map[string]query.State{}
+		g.shards = map[string]*shard{}
 	}
 	if batch.Reset {
-		g.shards[shard] = query.State{}
+		g.shards[name] = &shard{query.State{}, map[string]standing{}}
 	}
 	for _, e := range batch.Events {
 		if e.Head().Type == events.TypeHealth || slices.ContainsFunc(g.Goals, func(goal Goal) bool { return goal.names(e) }) {
-			g.shards[shard].Apply(e)
+			g.shards[name].state.Apply(e)
+			g.judge(g.shards[name], e.Head().Cluster, now)
 		}
 	}
-	g.tally = nil
+}
+
+func (g *Gate) judge(s *shard, cluster string, now time.Time) {
+	items := slices.SortedFunc(s.state.Of(cluster), query.Compare)
+	before, known := s.standings[cluster]
+	if delete(s.standings, cluster); len(items) == 0 {
+		return
+	}
+	health, ok := items[0].(*events.HealthEvent)
+	if !ok || !g.PicksCluster(health) {
+		return
+	}
+	next := standing{excused: g.excuses(health.Conditions), since: now}
+	for _, goal := range g.Goals {
+		if lack := goal.lacks(health.Conditions, items[1:]); next.why == "" || lack.failed && !next.failed {
+			next.shortfall = lack
+		}
+	}
+	if known && before.why == "" {
+		next.since = before.since
+	}
+	s.standings[cluster] = next
+}
+
+// excuses reports whether a cluster is left out for being in maintenance, which it is not if a goal asks about that.
+func (g *Gate) excuses(c query.Conditions) bool {
+	return c.Is(events.ConditionMaintenance) && !slices.ContainsFunc(g.Goals, func(goal Goal) bool { return strings.EqualFold(goal.condition, events.ConditionMaintenance) })
 }
 
 // Tally is how a gate stands.
@@ -50,7 +96,12 @@ type Tally struct {
 	Clusters int  `json:"clusters"`
 	Met      int  `json:"met"`
 	Needed   int  `json:"needed"`
-	// Pending is in order of name.
+	// Failed counts the pending clusters on which the revision has failed, and Lost says that they are too many.
+	Failed int  `json:"failed"`
+	Lost   bool `json:"tooManyFailed"`
+	// Maintenance counts the matching clusters that are left out of all other counts.
+	Maintenance int `json:"inMaintenance"`
+	// Pending has those that failed first, and is then in order of name. Count leaves it empty.
 	Pending []Pending `json:"pending"`
 }
 
@@ -58,41 +109,56 @@ type Tally struct {
 type Pending struct {
 	Cluster string `json:"cluster"`
 	Why     string `json:"why"`
+	Failed  bool   `json:"failed,omitempty"`
 }
 
-// Tally counts the matching clusters. It does so again only after a batch.
-func (g *Gate) Tally() Tally {
-	if g.tally != nil {
-		return *g.tally
-	}
-	t := Tally{Pending: []Pending{}}
-	for _, state := range g.shards {
-		for name := range state {
-			items := slices.SortedFunc(state.Of(name), query.Compare)
-			if len(items) == 0 {
-				continue
-			}
-			if health, ok := items[0].(*events.HealthEvent); ok && g.PicksCluster(health) {
-				t.add(name, g.lacks(health, items[1:]))
-			}
+// Count is Tally without the list, for a caller that asks often.
+func (g *Gate) Count(now time.Time) Tally { return g.count(now, func(Pending) {}) }
+
+// Tally counts the matching clusters.
+func (g *Gate) Tally(now time.Time) Tally {
+	var failed, others []Pending
+	t := g.count(now, func(p Pending) {
+		if p.Failed {
+			failed = append(failed, p)
+		} else {
+			others = append(others, p)
 		}
+	})
+	for _, list := range [][]Pending{failed, others} {
+		slices.SortFunc(list, func(a, b Pending) int { return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Why, b.Why)) })
+		t.Pending = append(t.Pending, list...)
 	}
-	slices.SortFunc(t.Pending, func(a, b Pending) int { return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Why, b.Why)) })
-	t.Met, t.Needed = t.Clusters-len(t.Pending), g.Min.of(t.Clusters)
-	t.Passed, g.tally = t.Clusters > 0 && t.Met >= t.Needed, &t
 	return t
 }
 
-// lacks says how a cluster falls short of the first goal that it has not met, or "".
-func (g *Gate) lacks(health *events.HealthEvent, objects []events.Event) (why string) {
-	for i := 0; why == "" && i < len(g.Goals); i++ {
-		why = g.Goals[i].lacks(health.Conditions, objects)
+func (g *Gate) count(now time.Time, pending func(Pending)) Tally {
+	t := Tally{Pending: []Pending{}}
+	for _, s := range g.shards {
+		for name, c := range s.standings {
+			if c.why == "" && now.Sub(c.since) < g.Soak {
+				c.why = "is still soaking"
+			}
+			if t.add(c); !c.excused && c.why != "" {
+				pending(Pending{name, c.why, c.failed})
+			}
+		}
 	}
-	return why
+	t.Needed = g.Min.of(t.Clusters)
+	t.Lost = t.Failed > *cmp.Or(g.MaxFailed, new(max(t.Clusters-t.Needed, 0)))
+	t.Passed = t.Clusters > 0 && t.Met >= t.Needed && !t.Lost
+	return t
 }
 
-func (t *Tally) add(cluster, lacks string) {
-	if t.Clusters++; lacks != "" {
-		t.Pending = append(t.Pending, Pending{cluster, lacks})
+func (t *Tally) add(c standing) {
+	switch {
+	case c.excused:
+		t.Maintenance++
+		return
+	case c.failed:
+		t.Failed++
+	case c.why == "":
+		t.Met++
 	}
+	t.Clusters++
 }

@@ -76,42 +76,50 @@ func (g Goal) String() string {
 	return g.object.Path() + " ready"
 }
 
-// lacks says how a cluster falls short of the goal, or "".
-func (g Goal) lacks(c query.Conditions, objects []events.Event) string {
+// shortfall says how a cluster falls short of a goal. It is zero if the goal is met.
+type shortfall struct {
+	why string
+	// failed says that the wanted revision has failed there.
+	failed bool
+}
+
+func (g Goal) lacks(c query.Conditions, objects []events.Event) shortfall {
 	if g.isObject() {
 		return g.lacksObject(c, objects)
 	}
 	i := slices.IndexFunc(c, func(c events.Condition) bool { return strings.EqualFold(c.Type, g.condition) })
 	if i < 0 {
-		return "has no condition " + g.condition
+		return shortfall{why: "has no condition " + g.condition}
 	}
 	if found := c[i]; found.Status != g.status {
-		return found.Type + " is " + string(found.Status) + ": " + found.Reason
+		return shortfall{why: found.Type + " is " + string(found.Status) + ": " + found.Reason}
 	}
-	return ""
+	return shortfall{}
 }
 
 // lacksObject takes no word from a silent cluster: the rollout may be what silenced it.
-func (g Goal) lacksObject(c query.Conditions, objects []events.Event) string {
+func (g Goal) lacksObject(c query.Conditions, objects []events.Event) shortfall {
 	switch {
 	case c.NeverProbed():
-		return "is silent: it has never probed"
+		return shortfall{why: "is silent: it has never probed"}
 	case c.Silent():
-		return "is silent"
+		return shortfall{why: "is silent"}
 	}
-	why := "has no " + g.object.Path()
+	lack := shortfall{why: "has no " + g.object.Path()}
 	for _, object := range objects { // one kind may be in several API groups
 		switch e := object.(*events.ObjectEvent); {
 		case !g.names(e):
-		case g.revision != "" && e.Revision != g.revision:
-			return fmt.Sprintf("%s is at revision %q", g.object.Path(), e.Revision)
+		case g.revision != "" && e.Status == events.False && isRevision(query.Revision(e), g.revision):
+			return shortfall{g.object.Path() + " is False at that revision: " + e.Reason, true}
+		case g.revision != "" && !isRevision(e.Revision, g.revision):
+			return shortfall{why: fmt.Sprintf("%s is at revision %q", g.object.Path(), e.Revision)}
 		case e.Status != events.True:
-			return g.object.Path() + " is " + string(e.Status) + ": " + e.Reason
+			return shortfall{why: g.object.Path() + " is " + string(e.Status) + ": " + e.Reason}
 		default:
-			why = ""
+			lack = shortfall{}
 		}
 	}
-	return why
+	return lack
 }
 
 // Quorum is a number of clusters, or a share of them. The zero Quorum is all.

@@ -1,4 +1,4 @@
-// Package whatif compares what two folds of one log made of Ready. It reads no clock.
+// Package whatif compares what two folds of one log made of a condition. It reads no clock.
 package whatif
 
 import (
@@ -11,12 +11,14 @@ import (
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
-// Track notes each cluster's Ready under one set of settings. The zero Track is ready to use.
+// Track notes each cluster's condition under one set of settings. The zero Track follows Ready.
 type Track struct {
+	Condition string
+
 	moves map[string][]move
 }
 
-// move is a change of Ready's status. The status is empty before a first probe and after removal.
+// move is a change of the condition's status. The status is empty before a first probe and after removal.
 type move struct {
 	at     time.Time
 	status events.Status
@@ -27,11 +29,11 @@ func (t *Track) Take(made []events.Event) {
 	for _, e := range made {
 		switch e := e.(type) {
 		case *events.HealthEvent:
-			ready := e.Condition(events.ConditionReady)
-			if e.Deleted || ready.Reason == events.ReasonNeverUpdated {
-				ready.Status = ""
+			status := e.Condition(cmp.Or(t.Condition, events.ConditionReady)).Status
+			if e.Deleted || query.Conditions(e.Conditions).NeverProbed() {
+				status = ""
 			}
-			t.move(e.Cluster, move{e.Time, ready.Status})
+			t.move(e.Cluster, move{e.Time, status})
 		case *events.GapEvent:
 			if e.To.Before(e.From) {
 				t.setBack(e.To)
@@ -57,11 +59,11 @@ func (t *Track) setBack(to time.Time) {
 	}
 }
 
-// Figures sum up Ready in a window.
+// Figures sum up the condition in a window.
 type Figures struct {
-	// Transitions counts changes of Ready's status after a cluster's first probe.
+	// Transitions counts changes of its status after a cluster's first probe.
 	Transitions int `json:"transitions"`
-	// Outages counts the stretches in which Ready was not True.
+	// Outages counts the stretches in which it was not True.
 	Outages         int     `json:"outages"`
 	NotReadyMinutes float64 `json:"notReadyMinutes"`
 
