@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -36,9 +37,13 @@ func (s *Server) Causes(ctx context.Context, q Query) (answer Causes, err error)
 	if err := s.read(ctx, q, func(shard string, v *sqlstore.View) { s.survey(survey, shard, v, q) }); err != nil {
 		return answer, err
 	}
+	survey.Now = cmp.Or(answer.At, answer.Time)
 	shared := survey.Shared()
 	err = s.read(ctx, q, func(shard string, v *sqlstore.View) {
 		v.Everywhere(shared, q.At, func(e events.Event) { survey.Take(shard, e) })
+		if !q.From.IsZero() {
+			v.Everywhere(shared, q.From.Add(-time.Millisecond), func(e events.Event) { survey.Recall(shard, e.(*events.ObjectEvent)) })
+		}
 	})
 	answer.Items = causes.Narrow(survey.Causes(), q.Cause)
 	return answer, err

@@ -99,6 +99,7 @@ func (q *inquiry) fromFiles(ctx context.Context) (findings, error) {
 	if err == nil && !q.query.At.IsZero() && q.query.At.Before(covered.From) {
 		err = fmt.Errorf("%s is before the first entry, which is from %s", stamp(q.query.At), stamp(covered.From))
 	}
+	survey.Now = covered.To
 	return findings{covered.To, causes.Narrow(survey.Causes(), q.query.Cause)}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/internal/query/causes"
 )
 
@@ -31,12 +32,15 @@ func badNight() *script {
 	each(30, 36, func(c string) { log.probe(1000, c, "False") })
 	each(30, 36, func(c string) { log.probe(1100, c, "True") })
 	log.add(1200, "check", "'cluster':'%s','name':'Till','status':'False','reason':'Jammed','message':'=1+1'", shop(20))
+	log.release(1200, shop(1), "db", "Unknown", "'revision':'7'")                                         // within its grace, beside a fault
 	return log.release(1200, shop(21), "pos", "Unknown", "'revision':'r41'").probe(1210, shop(0), "True") // within its grace
 }
 
-func TestCausesFromAHubAndFromAFile(t *testing.T) {
+func TestCausesFromAHubAndFromAFile(t *testing.T) { testCauses(t) }
+
+func testCauses(t *testing.T, changes ...func(*hub.Config)) {
 	log := badNight()
-	h, file := log.hub(t), log.file(t)
+	h, file := log.hub(t, changes...), log.file(t)
 	awaitStored(t, h)
 	const release = "HelmRelease/apps/pos UpgradeFailed 12-0 400 revision=r42 (12 of 12 that have it, 0 of 27 others)"
 	const db, till = "HelmRelease/apps/db UpgradeFailed 1-0 900", "Till Jammed 1-0 1200"
@@ -60,12 +64,35 @@ func TestCausesFromAHubAndFromAFile(t *testing.T) {
 	contains(t, h.CLI().OK("causes", "Till", "-o", "csv"), shop(20)+",Jammed,,"+log.stamp(1200)+",'=1+1")
 }
 
-func TestReportOnHealthyInASitesOwnHours(t *testing.T) {
+func TestARevisionThatOthersSurvivedIsNotBlamed(t *testing.T) {
+	for survivors, want := range map[string]string{"r42": "", "r41": "revision=r42 (10 of 10 that have it, 0 of 30 others)"} {
+		log := newScript().instant()
+		for i := range 40 {
+			log.probe(0, shop(i), "True").release(0, shop(i), "pos", "True", "'revision':'"+survivors+"'")
+		}
+		for i := range 10 {
+			log.release(100, shop(i), "pos", "False", "'revision':'r42'")
+		}
+		for i := range 40 {
+			log.release(1000, shop(i), "pos", "True", "'revision':'r43'")
+		}
+		h := log.hub(t)
+		awaitStored(t, h)
+		for _, source := range [][]string{nil, {"-f", log.file(t)}} {
+			found := parse[struct{ Items []causes.Cause }](t, h.CLI().OK(append([]string{"causes", "-o", "json", "--since", log.stamp(50), "--at", log.stamp(1000)}, source...)...))
+			equal(t, fmt.Sprint(survivors, source), found.Items[0].InCommon(), want)
+		}
+	}
+}
+
+func TestReportOnHealthyInASitesOwnHours(t *testing.T) { testOwnHours(t) }
+
+func testOwnHours(t *testing.T, changes ...func(*hub.Config)) {
 	log := badNight()
 	tokyo := must(time.LoadLocation("Asia/Tokyo"))
 	hours := log.time(300).In(tokyo).Format("Mon 15:04-") + log.time(600).In(tokyo).Format("15:04")
 	log.add(1210, "label", "'cluster':'%s','annotations':{'hours':'%s','timezone':'Asia/Tokyo'}", shop(0), hours)
-	h := log.hub(t)
+	h := log.hub(t, changes...)
 	awaitStored(t, h)
 	for _, source := range [][]string{nil, {"-f", log.file(t)}} {
 		report := func(args ...string) string {

@@ -14,6 +14,7 @@ func TestFindingThings(t *testing.T) {
 		log.add(1210, "endpoints", "'cluster':'%s','namespace':'shop','slice':'%s','service':'%[2]s','endpoints':[{'addresses':['198.51.100.1'],'conditions':{'ready':%s}}]", shop(39), name, ready)
 	}
 	log.add(1210, "register", "'cluster':'%s','labels':{'open':'no'},'annotations':{'address':'1 High St: \\n#2'},'spec':{'region':'eu'}", shop(2))
+	log.add(1210, "maintenance", "'name':'typed','selector':'ring=none','start':'2099-03-02 09:00:10Z','end':'2099-03-02T11:00:00+0100'")
 	log.add(1210, "group", "'name':'lte','selector':'carrier=lte'").probe(1215, shop(0), "True")
 	h := log.hub(t)
 	awaitStored(t, h)
@@ -29,6 +30,7 @@ func TestFindingThings(t *testing.T) {
 			t.Errorf("unhealthy: %s", unhealthy)
 		}
 	}
+	contains(t, words(cli.OK("get", "maintenance")), "2099-03-02T09:00:10Z 2099-03-02T10:00:00Z")
 	contains(t, cli.OK("explain", shop(2)), "address=1 High St")
 
 	other := newScript().add(0, "tick", "").hub(t).CLI()

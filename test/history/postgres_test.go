@@ -25,6 +25,14 @@ func TestRealPostgres(t *testing.T) {
 	})
 }
 
+func TestRealCausesAndHoursFromPostgres(t *testing.T) {
+	server := harness.StartPostgres(t)
+	for _, test := range []func(*testing.T, ...func(*hub.Config)){testCauses, testOwnHours} {
+		database := server.NewDatabase()
+		test(t, func(cfg *hub.Config) { cfg.SQL = database })
+	}
+}
+
 func BenchmarkPostgres(b *testing.B) {
 	benchmarkFleet(b, must(sqlstore.OpenPostgres(harness.StartPostgres(b).NewDatabase())), 10_000, 100)
 }

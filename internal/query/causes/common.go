@@ -108,7 +108,7 @@ func (f *comparison) rowsOf(members []Member) (affected, spared [][]trait) {
 	}
 	for _, at := range f.spared(members) {
 		if !at.Silent() {
-			spared = append(spared, f.row(at, at.items[members[0].item].revision))
+			spared = append(spared, f.sparedRow(at, members[0].item))
 		}
 	}
 	return affected, spared
@@ -128,6 +128,15 @@ func (f *comparison) spared(members []Member) []*site {
 
 func (f *comparison) row(at *site, revision string) []trait {
 	return f.adding(slices.Clip(f.traits[at]), KeyRevision, revision)
+}
+
+// sparedRow has every revision that a site ran without the fault.
+func (f *comparison) sparedRow(at *site, key itemKey) []trait {
+	row := f.row(at, at.items[key].revision)
+	for _, revision := range at.items[key].earlier {
+		row = f.adding(row, KeyRevision, revision)
+	}
+	return row
 }
 
 // population returns the sites that could have shown a cause, whatever objects they have.
@@ -155,7 +164,7 @@ func (f *comparison) scoped(sc scope) *population {
 	return f.groups[sc]
 }
 
-// revisions returns the rows of all the sites that have a revision of a cause's object.
+// revisions returns the rows of all the sites that may have a revision of a cause's object.
 func (f *comparison) revisions(members []Member) (rows [][]trait) {
 	for _, m := range members {
 		if m.Revision != "" {
@@ -163,9 +172,7 @@ func (f *comparison) revisions(members []Member) (rows [][]trait) {
 		}
 	}
 	for _, at := range f.spared(members) {
-		if revision := at.items[members[0].item].revision; revision != "" {
-			rows = append(rows, f.row(at, revision))
-		}
+		rows = append(rows, f.sparedRow(at, members[0].item))
 	}
 	return rows
 }

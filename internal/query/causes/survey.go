@@ -4,10 +4,8 @@ package causes
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -22,31 +20,14 @@ type Survey struct {
 	query.Selection
 	// Since, if set, keeps the faults that began then or later, also those that have ended.
 	Since time.Time
+	// Now is the time of the answer. Take moves it to that of a later event.
+	Now time.Time
 
 	sites map[siteKey]*site
 	order []*site
 }
 
 type siteKey struct{ shard, name string }
-
-type site struct {
-	// Cluster is nil once it is removed.
-	*query.Cluster
-	// items are its objects and services, and failing those at fault, by cause.
-	items, failing map[itemKey]*item
-	// began holds the faults that began at Survey.Since or later, by cause.
-	began map[string]Member
-}
-
-// itemKey has the type of the condition that shows an item's fault, and the cause that it would be.
-type itemKey struct{ condition, cause string }
-
-type item struct {
-	key                       query.Key
-	revision, reason, message string
-	// since is when it came to be at fault.
-	since time.Time
-}
 
 // Put takes a cluster as it is now.
 func (s *Survey) Put(c *query.Cluster) {
@@ -65,6 +46,9 @@ func (s *Survey) Put(c *query.Cluster) {
 // Take takes an event. One about an item must follow its cluster.
 func (s *Survey) Take(shard string, e events.Event) {
 	at := s.sites[siteKey{shard, e.Head().Cluster}]
+	if s.Now = query.Later(s.Now, e.Head().Time); at != nil && at.Cluster != nil {
+		s.remember(at) // time alone can make a fault
+	}
 	health, isHealth := e.(*events.HealthEvent)
 	switch {
 	case isHealth && !health.Deleted:
@@ -77,84 +61,19 @@ func (s *Survey) Take(shard string, e events.Event) {
 	case isHealth:
 		*at = site{}
 	default:
-		at.take(e)
+		at.take(e, !s.Since.IsZero() && !e.Head().Time.Before(s.Since))
 		s.remember(at)
 	}
 }
 
-// AtFault reports whether an event leaves an object or a service at fault.
-func AtFault(e events.Event) bool {
-	switch e := e.(type) {
-	case *events.ObjectEvent:
-		return query.AtFault(e)
-	case *events.EndpointsEvent:
-		return query.NoBackend(e)
-	}
-	return false
-}
-
-func (at *site) take(e events.Event) {
-	now := &item{key: query.KeyOf(e), since: e.Head().Time.Truncate(time.Second)}
-	named, condition := now.key, now.key.Kind+events.ConditionReady
-	switch e := e.(type) {
-	case *events.ObjectEvent:
-		now.revision, now.reason, now.message = query.Revision(e), e.Reason, e.Message
-	case *events.EndpointsEvent:
-		named.Kind, condition = query.KindService, events.ConditionEndpointsReady
-		now.reason, now.message = events.ReasonNoReadyBackends, fmt.Sprintf("0 of %d backends ready", e.Backends.Total)
-	default:
-		return
-	}
-	if at.items == nil {
-		at.items, at.failing = map[itemKey]*item{}, map[itemKey]*item{}
-	}
-	key := itemKey{condition: condition, cause: named.Path()}
-	if before := at.failing[key]; before != nil {
-		now.since = query.Earlier(before.since, now.since)
-	}
-	at.items[key] = now
-	if delete(at.failing, key); AtFault(e) {
-		at.failing[key] = now
-	} else if query.Deleted(e) {
-		delete(at.items, key)
-	}
-}
-
-// faults returns what is wrong with the site now. An item counts only while its kind's condition
-// shows a fault, so that a rollout within its grace is none.
-func (at *site) faults() (list []Member) {
-	if at.Phase == query.Healthy || at.Phase == query.Maintenance {
-		return nil
-	}
-	for _, f := range at.Faults() {
-		if f.Cause == query.CauseSilent {
-			f.Since = at.Since
-		}
-		worst := at.member(f)
-		list = append(list, worst)
-		for key, other := range at.failing {
-			if f.InItem() && key.condition == f.Condition && key.cause != worst.Cause {
-				f.Cause, f.Reason, f.Message = key.cause, other.reason, other.message
-				list = append(list, at.member(f))
-			}
+// Recall takes an object as it was at Since. It lets a revision that worked, and was replaced
+// since, speak against those on which it failed.
+func (s *Survey) Recall(shard string, e *events.ObjectEvent) {
+	if at := s.sites[siteKey{shard, e.Cluster}]; at != nil {
+		if held := at.items[itemKey{e.Kind + events.ConditionReady, query.KeyOf(e).Path()}]; held != nil {
+			held.had(query.Revision(e))
 		}
 	}
-	// A Service can fail as an object and for want of backends.
-	slices.SortStableFunc(list, func(a, b Member) int { return strings.Compare(a.Cause, b.Cause) })
-	return slices.CompactFunc(list, func(a, b Member) bool { return a.Cause == b.Cause })
-}
-
-func (at *site) member(f query.Fault) Member {
-	m := Member{Shard: at.Shard, Cluster: at.Name, Cause: f.Cause, Reason: f.Reason, Message: f.Message, Since: f.Since, kind: f.Kind, site: at}
-	m.item = itemKey{condition: f.Condition, cause: f.Cause}
-	if held := at.items[m.item]; held != nil {
-		m.Revision = held.revision
-	}
-	// The condition has the age of its kind's first fault. One that keeps failing has the condition's.
-	if held := at.failing[m.item]; held != nil && !query.KeepsFailing(f.Message) {
-		m.Since, m.Message = query.Later(m.Since, held.since), held.message
-	}
-	return m
 }
 
 // remember notes the faults that began at Since or later, so that they are known once they end.
@@ -162,7 +81,7 @@ func (s *Survey) remember(at *site) {
 	if s.Since.IsZero() {
 		return
 	}
-	for _, m := range at.faults() {
+	for _, m := range at.faults(s.Now) {
 		if m.Since.Before(s.Since.Truncate(time.Second)) {
 			continue
 		}
@@ -182,10 +101,11 @@ func (s *Survey) remember(at *site) {
 
 // members returns the site's part in the answer.
 func (s *Survey) members(at *site) []Member {
-	now := at.faults()
+	now := at.faults(s.Now)
 	if s.Since.IsZero() {
 		return now
 	}
+	s.remember(at)
 	list := slices.Collect(maps.Values(at.began))
 	for i, m := range list {
 		list[i].Ended = !slices.ContainsFunc(now, func(still Member) bool { return still.Cause == m.Cause })
