@@ -123,6 +123,30 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/policies:
+    get:
+      operationId: listPolicies
+      summary: Every policy entry in force, in one page
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/maintenance:
+    get:
+      operationId: listMaintenance
+      summary: Every maintenance entry in force, in one page
+      parameters:
+        - $ref: "#/components/parameters/shard"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}:
     get:
       operationId: getCluster
@@ -315,6 +339,17 @@ components:
     Time: {type: string, format: date-time}
     Status: {enum: ["True", "False", Unknown]}
     EventType: {enum: [health, spec, object, endpoints, capacity, backfill, group, gap, fence, reset, rejected, change]}
+    Settings:
+      allOf:
+        - $ref: "#/components/schemas/Meta"
+        - type: object
+          required: [items]
+          properties:
+            at: {$ref: "#/components/schemas/Time"}
+            reset: {type: string, format: date-time, description: The last reset since `at`. Changes before it may be unknown}
+            items:
+              type: array
+              items: {type: object, required: [shard, name]}
     Error:
       type: object
       required: [status, error]

@@ -28,6 +28,7 @@ const usage = `Report the health of a Kubernetes cluster to a fleetstream hub.
 
 Usage:
   fleetstream-agent --nats tls://hub.example.com:4222 --creds shop-12.creds
+  fleetstream-agent --nats tls://hub.example.com:4222 --join eu.token --cluster shop-12
   fleetstream-agent --all-contexts
 
 Each flag is also an environment variable: --outbox-size is FLEETSTREAM_OUTBOX_SIZE.
@@ -62,6 +63,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.Cluster, "cluster", "", "this cluster's `name` (default: the one in --creds)")
 	f.StringVar(&o.Hub.URL, "nats", nats.DefaultURL, "the hub's `URL`: nats://, tls://, ws:// or wss://")
 	f.StringVar(&o.Hub.Creds, "creds", "", "credentials `file`, from fleetstream enroll")
+	f.StringVar(&o.Join, "join", "", "token `file`, from fleetstream token create: enrol as --cluster, and keep the credentials in --data")
 	f.StringVar(&o.Hub.CA, "ca", "", "`file` of the certificates that sign the hub's (default: the system's)")
 	f.StringVar(&o.Hub.Shard, "shard", "", "`name` of the shard that the cluster lives in (default: the one in --creds, or main)")
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
@@ -186,13 +188,9 @@ func (o *options) readWatch() error {
 // readCluster refuses credentials that do not fit the flags: the hub would refuse every entry,
 // and the outbox would set them all aside.
 func (o *options) readCluster() error {
-	var holder auth.Identity
-	if o.Hub.Creds != "" {
-		creds, err := auth.ReadCredentials(o.Hub.Creds)
-		if err != nil {
-			return err
-		}
-		holder = auth.Claimed(creds.JWT)
+	holder, err := o.holder()
+	if err != nil {
+		return err
 	}
 	if o.Cluster == "" && holder.Role == auth.Site {
 		o.Cluster = holder.Name

@@ -67,3 +67,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Alerts do not reach {{ $labels.alertmanager }}.
+
+      - alert: FleetstreamCertificateExpiring
+        expr: min by (job, instance, certificate) (fleetstream_certificate_expiry_timestamp_seconds) - time() < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.certificate }} certificate ends within 21 days, and then no site can connect.

@@ -53,6 +53,8 @@ tests:
       - {series: 'fleetstream_stream_fill_ratio{shard="main",stream="log"}', values: 0.95x40}
       - {series: 'fleetstream_rejections_total{shard="main"}', values: 0+6x40}
       - {series: 'fleetstream_alert_failures_total{shard="main",alertmanager="am"}', values: 0+60x40}
+      - {series: 'fleetstream_certificate_expiry_timestamp_seconds{shard="main",certificate="hub"}', values: 864000x40}
+      - {series: 'fleetstream_certificate_expiry_timestamp_seconds{shard="main",certificate="nats"}', values: 2592000x40}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 35m
@@ -62,6 +64,7 @@ tests:
           - {labels: '{alertname="FleetstreamStreamAlmostFull"}', value: 1}
           - {labels: '{alertname="FleetstreamRejectingEntries"}', value: 1}
           - {labels: '{alertname="FleetstreamAlertsFailing"}', value: 1}
+          - {labels: '{alertname="FleetstreamCertificateExpiring"}', value: 1}
     alert_rule_test:
       - alertname: FleetstreamProjectionBehind
         eval_time: 35m

@@ -26,6 +26,8 @@ type Config struct {
 	Creds string
 	// CA is the path of the certificates that sign the server's, if the system's do not.
 	CA string
+	// Learned is a folder in which an agent keeps the authorities that the hub has named since it issued Creds.
+	Learned string
 	// Domain is the JetStream domain, if the streams lie in one.
 	Domain string
 	Shard  string
@@ -53,7 +55,7 @@ func Connect(cfg Config, options ...nats.Option) (*Client, error) {
 	holder := holderOf(nc)
 	shard := cmp.Or(cfg.Shard, holder.Shard, events.DefaultShard)
 	js, err := jetstream.New(nc)
-	if cfg.Domain != "" && holder.Role != auth.Reader { // the hubs ask on a reader's behalf
+	if cfg.Domain != "" && holder.Role.Account() != auth.Reader { // the hubs ask on a reader's behalf
 		js, err = jetstream.NewWithDomain(nc, cfg.Domain)
 	}
 	if err != nil {

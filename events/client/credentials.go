@@ -45,7 +45,7 @@ func (cfg Config) dial(extra []nats.Option) (*nats.Conn, error) {
 		return nil, err
 	}
 	options = append(options, cfg.present(file)...)
-	trust := nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return file.latest().Roots(), nil })
+	trust := nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return file.latest().WithLearned(cfg.Learned).Roots(), nil })
 	switch scheme, _, _ := strings.Cut(url, "://"); {
 	case len(creds.CA) == 0, cfg.CA != "", scheme == "ws":
 		return connect()
@@ -71,10 +71,10 @@ func (cfg Config) present(file *credsFile) []nats.Option {
 		func(nonce []byte) ([]byte, error) { return file.latest().Pair.Sign(nonce) },
 	)}
 	holder := auth.Claimed(file.latest().JWT)
-	if holder.Role == auth.Site || holder.Role == auth.Reader {
+	if holder.Role.Gated() {
 		options = append(options, nats.CustomInboxPrefix(holder.Inbox()), nats.UserInfo(holder.Inbox(), ""))
 	}
-	if holder.Role == auth.Site && cfg.Wait {
+	if holder.Role.Account() == auth.Site && cfg.Wait {
 		options = append(options, nats.Timeout(20*time.Second)) // a slow link, to a hub that all sites are dialling
 	}
 	return options

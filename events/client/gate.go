@@ -16,15 +16,19 @@ import (
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// throughGate returns the write of a site's first n entries through the gate, in one round trip.
+// throughGate returns the write of a site's or an operator's first n entries through the gate, in one round trip.
 func (c *Client) throughGate(msgs []*nats.Msg) (n int, _ write) {
 	entries := make([]batch.Entry, min(len(msgs), batch.MaxEntries))
 	for i := range entries {
 		entries[i] = batch.Entry{Type: events.ParseAddress(msgs[i].Subject).Type, Data: msgs[i].Data}
 	}
 	data, n := batch.Pack(entries)
+	subject := auth.BatchSubject(c.shard.Name, c.holder.Name)
+	if c.holder.Role == auth.Operator {
+		subject = auth.OperatorBatchSubject(c.shard.Name)
+	}
 	return n, func(ctx context.Context) error {
-		reply, err := c.shard.JS.Conn().RequestWithContext(ctx, auth.BatchSubject(c.shard.Name, c.holder.Name), data)
+		reply, err := c.shard.JS.Conn().RequestWithContext(ctx, subject, data)
 		if errors.Is(err, nats.ErrNoResponders) {
 			return fmt.Errorf("no hub with --auth is serving shard %s", c.shard.Name)
 		}

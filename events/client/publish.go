@@ -33,7 +33,7 @@ func (c *Client) Publish(ctx context.Context, entries ...events.Entry) error {
 	}
 	for len(msgs) > 0 {
 		next := c.direct
-		if c.Site() != "" {
+		if c.holder.Role.Gated() {
 			next = c.throughGate
 		}
 		n, write := next(msgs)

@@ -31,6 +31,8 @@ type Options struct {
 	CA string
 	// Limit is each site's rate.
 	Limit gate.Limit
+	// OIDC lets people sign in by name. It implies Auth.
+	OIDC session.OIDC
 }
 
 // Config is the options, with what they depend on.
@@ -42,7 +44,9 @@ type Config struct {
 	Listen   string
 	External bool
 	HTTP     string
-	Log      zerolog.Logger
+	// ExternalURL is where people reach the web page, or "".
+	ExternalURL string
+	Log         zerolog.Logger
 }
 
 // listeners returns the hub's addresses, by the flags that set them.
@@ -80,7 +84,7 @@ func (c Config) Validate() error {
 	case s.Limit.Rate < 1 || s.Limit.Burst < 1:
 		return errors.New("--agent-rate and --agent-burst must be 1 or more")
 	}
-	return nil
+	return s.OIDC.Validate()
 }
 
 // exposed reports whether a listener implies credentials and TLS.
@@ -90,5 +94,5 @@ func (c Config) exposed(address string) bool {
 
 // Authenticates reports whether the hub will require credentials.
 func (c Config) Authenticates() bool {
-	return c.Auth || slices.ContainsFunc(c.listeners(), func(l [2]string) bool { return c.exposed(l[1]) })
+	return c.Auth || c.OIDC.Issuer != "" || slices.ContainsFunc(c.listeners(), func(l [2]string) bool { return c.exposed(l[1]) })
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net/http"
 	"os"
@@ -21,15 +22,18 @@ type Control struct {
 	cfg Config
 	// The TLS of each listener is nil if it has none.
 	natsTLS, webSocketTLS, httpTLS *tls.Config
+	// served is that of any listener that has one.
+	served *tls.Config
 
 	keys      *auth.Keys
 	admin     auth.Identity
 	token     string
 	adminFile string
-	// ca is what credentials carry.
-	ca []byte
+	// userCA holds the certificates of Options.CA.
+	userCA []byte
 
 	roster   *roster.Roster
+	sessions *session.Store
 	hub      Hub
 	listener gate.Listener
 	// barred holds the keys that are cut off.
@@ -59,10 +63,12 @@ func Open(cfg Config) (*Control, error) {
 	if c.token, err = c.keys.Token(); err != nil {
 		return nil, err
 	}
-	if c.ca, err = c.keys.Trust(cfg.CA); err != nil {
-		return nil, err
+	if cfg.CA != "" {
+		if c.userCA, err = auth.ReadCA(cfg.CA); err != nil {
+			return nil, err
+		}
 	}
-	if c.adminFile, err = c.keys.SaveAdmin(c.natsTLS != nil, c.ca); err != nil {
+	if c.adminFile, err = c.keys.SaveAdmin(c.natsTLS != nil, c.authorities()); err != nil {
 		return nil, err
 	}
 	cfg.Log.Info().Str("creds", c.adminFile).Msg("credentials are required")
@@ -81,6 +87,7 @@ func (c *Control) openTLS() error {
 	if cfg.exposed(cfg.HTTP) {
 		c.httpTLS = config
 	}
+	c.served = cmp.Or(c.natsTLS, c.webSocketTLS, c.httpTLS)
 	return err
 }
 
@@ -119,13 +126,16 @@ func (c *Control) Secure(cfg broker.Config) broker.Config {
 	return cfg
 }
 
-// holder returns whose key this is, if it is good.
-func (c *Control) holder(key string) (auth.Identity, bool) {
+// Holder returns whose key this is, if it is good.
+func (c *Control) Holder(key string) (auth.Identity, bool) {
 	if key == c.admin.Key {
 		return c.admin, true
 	}
 	return c.roster.Holder(key)
 }
+
+// Use notes that a key is being used.
+func (c *Control) Use(id auth.Identity) { c.roster.Use(id) }
 
 // AdminFile returns the path of the admin's credentials, or "" if none are needed.
 func (c *Control) AdminFile() string { return c.adminFile }
@@ -135,6 +145,10 @@ func (c *Control) HTTPTLS() *tls.Config { return c.httpTLS }
 
 // Protect stands before every route of the web server.
 func (c *Control) Protect(routes http.Handler) http.Handler {
-	guard := &session.Guard{Listen: c.cfg.HTTP, Names: c.cfg.Names, Token: c.token, Holder: c.holder}
+	guard := &session.Guard{Listen: c.cfg.HTTP, Names: c.cfg.Names, ExternalURL: c.cfg.ExternalURL, Log: c.cfg.Log}
+	if c.keys != nil {
+		guard.Token, guard.Hub, guard.Holders, guard.Store = c.token, c.keys.Operator(), c, c.sessions
+		guard.Provider = session.NewProvider(c.cfg.OIDC, auth.Credentials{CA: c.userCA}.Roots())
+	}
 	return guard.Protect(routes)
 }

@@ -19,6 +19,6 @@ func (c *Control) cutOff(key string) {
 // welcome returns whose key this is, if it is good and not cut off.
 func (c *Control) welcome(key string) (auth.Identity, bool) {
 	_, barred := c.barred.Load(key)
-	id, good := c.holder(key)
+	id, good := c.Holder(key)
 	return id, good && !barred
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/access/broker"
 	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/access/roster"
+	"github.com/fleetstream/fleetstream/internal/access/session"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
@@ -55,6 +56,7 @@ func (c *Control) Attach(hub Hub) error {
 	}
 	conn, err := hub.Dial("fleetstream gate")
 	c.roster = roster.New(roster.Config{JS: hub.JS, Replicas: hub.Replicas, Witness: filepath.Join(c.cfg.Data, "roster-witness.json"), Cut: c.cut, Log: c.cfg.Log})
+	c.sessions = &session.Store{JS: hub.JS, Replicas: hub.Replicas}
 	c.listener = gate.Listener{Conn: conn, Roster: c.roster, Unguarded: c.cfg.External}
 	return err
 }
@@ -81,6 +83,7 @@ func (c *Control) Run(ctx context.Context) error {
 			return err
 		}
 		tasks.Go(func() error { return c.roster.Run(running) })
+		tasks.Go(func() error { return c.roster.StoreUsage(running) })
 		if err := c.retry(running, c.roster.Sync); err != nil {
 			return err
 		}
@@ -93,7 +96,7 @@ func (c *Control) Run(ctx context.Context) error {
 }
 
 func (c *Control) createRoster(ctx context.Context) error {
-	if err := c.roster.Create(ctx); err != nil || !c.cfg.External {
+	if err := errors.Join(c.roster.Create(ctx), c.sessions.Create(ctx)); err != nil || !c.cfg.External {
 		return err
 	}
 	return c.roster.Agree(ctx, c.keys.Operator())
@@ -122,7 +125,7 @@ func (c *Control) retry(ctx context.Context, step func(context.Context) error) e
 func (c *Control) letIn(ctx context.Context, tasks *errgroup.Group) error {
 	for _, s := range c.hub.Shards {
 		shard, log := streams.Shard{JS: c.hub.JS, Name: s.Name}, c.cfg.Log.With().Str("shard", s.Name).Logger()
-		g, err := gate.Open(gate.Config{Listener: c.listener, Shard: shard, Limit: c.cfg.Limit, Inspect: s.Inspect, CutOff: c.cutOff, Log: log})
+		g, err := gate.Open(gate.Config{Listener: c.listener, Shard: shard, Limit: c.cfg.Limit, Inspect: s.Inspect, CutOff: c.cutOff, Authorities: c.authorities, Log: log})
 		if err != nil {
 			return err
 		}
@@ -136,7 +139,7 @@ func (c *Control) letIn(ctx context.Context, tasks *errgroup.Group) error {
 		return fmt.Errorf("open the gate: %w", err)
 	}
 	if !c.cfg.External {
-		c.hub.Broker.Admit(c.welcome)
+		c.hub.Broker.Admit(c.welcome, c.Use)
 		c.awaitBacklog(ctx)
 		close(c.accepting)
 	}

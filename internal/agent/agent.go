@@ -22,6 +22,8 @@ import (
 type Config struct {
 	Cluster string
 	Hub     client.Config
+	// Join is the file of a token with which to get Hub.Creds, if that does not exist.
+	Join string
 	// Kube reads how to reach the API server. It is called again whenever a probe fails.
 	Kube func() (*rest.Config, error)
 	// Data is the outbox's folder, and OutboxSize its bound.

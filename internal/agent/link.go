@@ -20,7 +20,10 @@ const redialRefused = 10 * time.Second
 
 // deliver empties the outbox into the hub, and calls resend when the hub has lost what it was sent.
 func deliver(ctx context.Context, cfg Config, box *outbox.Outbox, resend func()) error {
-	cfg.Hub.Wait = true
+	if err := join(ctx, cfg); err != nil || ctx.Err() != nil {
+		return err
+	}
+	cfg.Hub.Wait, cfg.Hub.Learned = true, cfg.Data
 	books := newAudit(cfg.Log)
 	hub, err := client.Connect(cfg.Hub, linkOptions(cfg.Log, books.doubt)...)
 	if err != nil {
@@ -37,6 +40,7 @@ func deliver(ctx context.Context, cfg Config, box *outbox.Outbox, resend func())
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	auditing.Go(func() { books.run(ctx, receipts(hub, cfg.Cluster), resend) })
+	auditing.Go(func() { followTrust(ctx, cfg, hub) })
 	return box.Run(ctx, outbox.Link{Cluster: cfg.Cluster, Conn: hub.JetStream().Conn(), Publish: publisher(hub, books), Refused: client.ErrRefused})
 }
 

@@ -69,6 +69,9 @@ func New(cfg Config) *Server {
 	for kind, path := range StatePaths {
 		route(s, path, stateParameters(kind), func(ctx context.Context, q Query) (List, error) { return s.State(ctx, kind, q) })
 	}
+	for kind, path := range settingsPaths {
+		route(s, path, "at", func(ctx context.Context, q Query) (Settings, error) { return s.Settings(ctx, kind, q) })
+	}
 	route(s, "/v1/status", "", s.Status)
 	route(s, "/v1/clusters/{cluster}", "at", s.Cluster)
 	route(s, "/v1/clusters/{cluster}/explain", "", s.Explain)

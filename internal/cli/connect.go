@@ -43,7 +43,15 @@ func (a *app) dial() (*client.Client, error) {
 
 // checkRole says at once, and plainly, what NATS or the hub would refuse.
 func (a *app) checkRole() error {
-	switch looks := a.command.GroupID == lookGroup; {
+	top := a.command
+	for top.Parent().HasParent() {
+		top = top.Parent()
+	}
+	switch looks := top.GroupID == lookGroup; {
+	case a.holder.Role == auth.Joiner:
+		return errors.New("a join token can do nothing here; give it to the agent's --join")
+	case a.holder.Role == auth.Operator && !looks && (top.GroupID != changeGroup || top.Name() == "remove"):
+		return fmt.Errorf("the credentials of operator %s can read, and change settings and labels; this takes admin.creds", a.holder.Name)
 	case a.holder.Role == auth.Site && looks:
 		return fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds or a reader's", a.holder.Name)
 	case a.holder.Role == auth.Site && a.command.Name() != "publish":

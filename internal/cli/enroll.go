@@ -7,10 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -25,12 +23,13 @@ const enrolTimeout = time.Minute
 // enrolment is one run of enroll.
 type enrolment struct {
 	*app
-	file, out                   string
-	labels                      []string
-	reader, force, skipExisting bool
+	file, out                             string
+	labels                                []string
+	reader, operator, force, skipExisting bool
+	overlap                               time.Duration
 }
 
-// applicant is a site or a reader, and the file that its credentials go to.
+// applicant is who is to hold credentials, and the file that its credentials go to.
 type applicant struct {
 	control.Applicant
 	// line is its place in the CSV file, if there is one.
@@ -50,10 +49,12 @@ func (a *app) enrollCommand() *cobra.Command {
 Enrolling a name again replaces its credentials. It keeps its spec, and its labels unless new ones are given.
 
 With -f, the CSV file has a column "name", and each other column is a label. The credentials go to
-NAME.creds in the folder --out. If any row is bad, each such row is reported and nobody is enrolled.`,
+NAME.creds in the folder --out. If any row is bad, each such row is reported and nobody is enrolled.
+A site that the hub knows is such a row, unless --skip-existing passes over it or --force replaces its key.`,
 		Example: `  fleetstream enroll shop-12 -l region=eu -l carrier=lte --out shop-12.creds
   fleetstream enroll -f sites.csv --out creds/
-  fleetstream enroll --reader dashboard --out dashboard.creds`,
+  fleetstream enroll --reader dashboard --out dashboard.creds
+  fleetstream enroll --operator night-shift --out night-shift.creds`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			applicants, err := e.applicants(args)
@@ -68,29 +69,26 @@ NAME.creds in the folder --out. If any row is bad, each such row is reported and
 	flags.StringVar(&e.out, "out", "", "`PATH` of the credentials file, or with -f of their folder")
 	flags.StringSliceVarP(&e.labels, "label", "l", nil, "label, as `KEY=VALUE` (repeatable)")
 	flags.BoolVar(&e.reader, "reader", false, "NAME is a subscriber, which can read status and write nothing")
-	flags.BoolVar(&e.force, "force", false, "overwrite credentials files")
-	flags.BoolVar(&e.skipExisting, "skip-existing", false, "leave alone the sites whose credentials files exist")
+	flags.BoolVar(&e.operator, "operator", false, "NAME is a person or a pipeline, which can read, and change settings and labels")
+	flags.Var(durationFlag(&e.overlap), "overlap", "leave the key that is replaced working for this long")
+	flags.BoolVar(&e.force, "force", false, "overwrite credentials files, and with -f replace the keys of sites that are enrolled")
+	flags.BoolVar(&e.skipExisting, "skip-existing", false, "leave alone the sites that the hub knows, or whose credentials files exist")
 	_ = cmd.MarkFlagRequired("out") // the flag exists
 	exclude(cmd, "reader", "file", "label")
+	exclude(cmd, "operator", "reader", "file", "label")
 	exclude(cmd, "force", "skip-existing")
 	return cmd
 }
 
-func (e *enrolment) role() auth.Role {
-	if e.reader {
-		return auth.Reader
-	}
-	return auth.Site
-}
+func (e *enrolment) role() auth.Role { return roleOf(e.reader, e.operator) }
+
+// onlyNew reports whether no key may be replaced.
+func (e *enrolment) onlyNew() bool { return e.skipExisting || e.file != "" && !e.force }
 
 func (e *enrolment) applicants(args []string) ([]applicant, error) {
-	labels := map[string]string{}
-	for _, label := range e.labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok {
-			return nil, misusef("-l %q must be KEY=VALUE", label)
-		}
-		labels[key] = value
+	labels, err := parseLabels(e.labels)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case (len(args) == 1) == (e.file != ""):
@@ -130,7 +128,10 @@ func (e *enrolment) run(ctx context.Context, applicants []applicant) error {
 		return err
 	}
 	applicants = e.checkPaths(applicants)
-	if !e.reader {
+	if applicants, err = e.checkEnrolled(ctx, applicants); err != nil {
+		return err
+	}
+	if e.role() == auth.Site {
 		if err := checkOtherShards(ctx, c, applicants); err != nil {
 			return err
 		}
@@ -145,7 +146,7 @@ func (e *enrolment) run(ctx context.Context, applicants []applicant) error {
 	}
 	done := 0
 	for some := range slices.Chunk(applicants, control.MaxApplicants) {
-		if err := e.enroll(ctx, c, some); err != nil && done > 0 {
+		if err := e.enroll(ctx, some); err != nil && done > 0 {
 			return fmt.Errorf("%w; %d of %d are enrolled, and --skip-existing does the rest", err, done, len(applicants))
 		} else if err != nil {
 			return err
@@ -178,6 +179,36 @@ func (e *enrolment) checkPaths(applicants []applicant) (left []applicant) {
 		e.notef("skipped, as their files exist: %d", skipped)
 	}
 	return left
+}
+
+// checkEnrolled returns the applicants that are not skipped for being known to the hub.
+func (e *enrolment) checkEnrolled(ctx context.Context, applicants []applicant) (left []applicant, _ error) {
+	if !e.onlyNew() {
+		return applicants, nil
+	}
+	for some := range slices.Chunk(applicants, control.MaxApplicants) {
+		request := control.FindRequest{Role: e.role()}
+		for _, a := range some {
+			request.Names = append(request.Names, a.Name[:min(len(a.Name), 256)]) // a longer one is nobody's
+		}
+		known, err := askAdmin(ctx, e.app, control.FindEnrolled, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range some {
+			if a.problem == nil && slices.Contains(known, a.Name) {
+				if e.skipExisting {
+					continue
+				}
+				a.problem = fmt.Errorf("%s is enrolled already; give --skip-existing, or --force to replace its key", a.Name)
+			}
+			left = append(left, a)
+		}
+	}
+	if skipped := len(applicants) - len(left); skipped > 0 {
+		e.notef("skipped, as the hub knows them: %d; no files were written for those", skipped)
+	}
+	return left, nil
 }
 
 // checkOtherShards finds the names that live elsewhere, enrolled or not.
@@ -215,48 +246,30 @@ func (e *enrolment) report(applicants []applicant) error {
 	return nil
 }
 
-// enroll makes sure that it can write each file before the hub replaces any credentials.
-func (e *enrolment) enroll(ctx context.Context, c *client.Client, applicants []applicant) error {
-	request := control.EnrollRequest{Role: e.role()}
-	drafts, pairs := make([]auth.Draft, len(applicants)), make([]nkeys.KeyPair, len(applicants))
-	for i, a := range applicants {
-		var err error
-		if drafts[i], err = auth.NewDraft(a.path); err != nil {
-			return err
-		}
-		defer drafts[i].Discard()
-		if pairs[i], err = nkeys.CreateUser(); err == nil {
-			a.Key, err = pairs[i].PublicKey()
-		}
-		if err != nil {
-			return err
-		}
-		request.Applicants = append(request.Applicants, a.Applicant)
+func (e *enrolment) enroll(ctx context.Context, applicants []applicant) error {
+	request := control.EnrollRequest{Role: e.role(), OnlyNew: e.onlyNew(), Overlap: e.overlap}
+	var paths []string
+	for _, a := range applicants {
+		paths, request.Applicants = append(paths, a.path), append(request.Applicants, a.Applicant)
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	// Once asked, the hub replaces the old credentials, so an interrupt must not lose the new.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enrolTimeout)
-	defer cancel()
-	reply, err := ask(ctx, c, control.Enroll, request)
+	reply, err := issue(ctx, paths, func(ctx context.Context, keys []string) (control.Enrolment, error) {
+		for i, key := range keys {
+			request.Applicants[i].Key = key
+		}
+		return askAdmin(ctx, e.app, control.Enroll, request)
+	})
 	if err != nil {
 		return err
-	}
-	for i, token := range reply.JWTs {
-		text, err := auth.Credentials{JWT: token, Pair: pairs[i], CA: reply.CA}.Encode()
-		if err == nil {
-			err = drafts[i].Commit(text)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	for _, a := range applicants {
 		fmt.Fprintf(e.stdout, "%s %s enrolled: %s\n", e.role(), a.Name, a.path)
 	}
+	fate := "no longer work"
+	if reply.Overlap > 0 {
+		fate = "work until " + stamp(time.Now().Add(reply.Overlap)) + " at most"
+	}
 	for _, name := range reply.Replaced {
-		e.notef("%s was enrolled already, and its earlier credentials no longer work", name)
+		e.notef("%s was enrolled already, and its earlier credentials %s", name, fate)
 	}
 	return nil
 }

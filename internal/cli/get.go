@@ -31,10 +31,10 @@ func (a *app) getCommand() *cobra.Command {
 	var q request
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "Show clusters, objects, endpoints, capacity, specs, registrations, groups, policies, maintenance or acks",
+		Short: "Show clusters, objects, endpoints, capacity, specs, registrations, groups, policies, maintenance, acks or credentials",
 		Long: `Show the current or past state of one kind: ` + strings.Join(kindNames(), ", ") + `.
 
-NAME is that of a group, policy or window for those kinds, and of a cluster for all others.`,
+NAME is that of a group, policy, window or holder for those kinds, and of a cluster for all others.`,
 		Example: `  fleetstream get clusters --unhealthy
   fleetstream get objects --kind HelmRelease --by revision
   fleetstream get endpoints --no-backends
@@ -89,8 +89,8 @@ func (q *request) complete(cmd *cobra.Command, args []string) (err error) {
 			return misusef("--%s does not apply to %s", flag, q.kind.plural)
 		}
 	}
-	if cmd.Flags().Changed("at") && q.kind.settings != nil {
-		return misusef("--at does not apply to %s: they have no history", q.kind.plural)
+	if cmd.Flags().Changed("at") && q.kind.plural == "credentials" {
+		return misusef("--at does not apply to credentials; see 'history --type change'")
 	}
 	switch ofObjects := q.kind.event == events.TypeObject && q.by != ""; {
 	case q.watch && (q.output == formatCSV || q.output == formatYAML):
@@ -110,6 +110,9 @@ func (q request) withHealth() request {
 }
 
 func (a *app) get(ctx context.Context, q request) error {
+	if !q.at.IsZero() && q.kind.settings != nil {
+		return q.kind.settings(ctx, a, q, nil)
+	}
 	if !q.at.IsZero() {
 		return a.list(ctx, q, pastState{a})
 	}

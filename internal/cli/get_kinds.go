@@ -47,6 +47,7 @@ func kinds() []kind {
 			headings: "NAME CLUSTERS READY NOT-READY UNKNOWN HEALTHY DISRUPTED SELECTOR | MESSAGE", row: rowOf(groupRow)},
 		{plural: "policies", singular: "policy", named: "policy", settings: getPolicies},
 		{plural: "maintenance", singular: "maintenance", named: "maintenance", settings: getWindows},
+		{plural: "credentials", singular: "credential", named: "holder", settings: getCredentials},
 	}
 }
 

@@ -21,25 +21,26 @@ func getPolicies(ctx context.Context, a *app, q request, clients []*client.Clien
 		}
 		return d.String()
 	}
-	return getSettings(ctx, a, q, clients, control.GetPolicies, "NAME SELECTOR PRIORITY SUCCESS FAILURE SILENCE KINDS", func(p events.Policy) []string {
+	return getSettings(ctx, a, q, clients, control.GetPolicies, events.EntryPolicy, "NAME SELECTOR PRIORITY SUCCESS FAILURE SILENCE KINDS", func(p events.Policy) []string {
 		return []string{p.Name, orAll(p.Selector), fmt.Sprint(p.Priority), duration(p.SuccessThreshold), duration(p.FailureThreshold), duration(p.SilenceLimit),
 			strings.Join(slices.Sorted(maps.Keys(p.Kinds)), ",")}
 	})
 }
 
 func getWindows(ctx context.Context, a *app, q request, clients []*client.Client) error {
-	return getSettings(ctx, a, q, clients, control.GetWindows, "NAME STATE CLUSTER SELECTOR START END REASON", func(w events.Maintenance) []string {
+	now := cmp.Or(q.at, time.Now())
+	return getSettings(ctx, a, q, clients, control.GetWindows, events.EntryMaintenance, "NAME STATE CLUSTER SELECTOR START END REASON", func(w events.Maintenance) []string {
 		state, selector, start, end := "Open", "", "", ""
 		if w.Selector != nil {
 			selector = orAll(*w.Selector)
 		}
 		if w.Start != nil {
-			if start = stamp(w.Start.Time); w.Start.After(time.Now()) {
+			if start = stamp(w.Start.Time); w.Start.After(now) {
 				state = "Planned"
 			}
 		}
 		if w.End != nil {
-			if end = stamp(w.End.Time); w.End.Before(time.Now()) {
+			if end = stamp(w.End.Time); w.End.Before(now) {
 				state = "Over"
 			}
 		}
@@ -50,9 +51,15 @@ func getWindows(ctx context.Context, a *app, q request, clients []*client.Client
 // orAll words a selector, since an empty cell would not say that it matches every cluster.
 func orAll(selector string) string { return cmp.Or(strings.TrimSpace(selector), "<all>") }
 
-// getSettings asks each shard's hub, since settings give no events. A row begins with the name.
-func getSettings[T any](ctx context.Context, a *app, q request, clients []*client.Client, call control.List[T], headings string, row func(T) []string) error {
+// getSettings asks each shard's hub, or with no clients asks history.
+func getSettings[T any](ctx context.Context, a *app, q request, clients []*client.Client, call control.List[T], kind events.EntryType, headings string, row func(T) []string) error {
 	var found list[item[T]]
+	if !q.at.IsZero() {
+		var err error
+		if found, err = pastSettings[T](ctx, a, q, kind); err != nil {
+			return err
+		}
+	}
 	for _, c := range clients {
 		status, err := ask(ctx, c, control.GetStatus, control.None{})
 		if err != nil {
@@ -65,11 +72,10 @@ func getSettings[T any](ctx context.Context, a *app, q request, clients []*clien
 		}
 		found.count(shardAmong(clients, c), status.StatusSeq)
 		for _, s := range settings {
-			if q.name == "" || row(s)[0] == q.name {
-				found.Items = append(found.Items, item[T]{shardAmong(clients, c), s})
-			}
+			found.Items = append(found.Items, item[T]{shardAmong(clients, c), s})
 		}
 	}
+	found.Items = slices.DeleteFunc(found.Items, func(i item[T]) bool { return q.name != "" && call.Key(i.Value) != q.name })
 	if q.name != "" && len(found.Items) == 0 {
 		return a.notFound(q)
 	}

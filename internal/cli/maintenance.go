@@ -30,6 +30,7 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 	var window events.Maintenance
 	var selector string
 	var length time.Duration
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "add NAME (--cluster NAME | -l SELECTOR)",
 		Short: "Open a window, or replace the one of that name",
@@ -51,10 +52,12 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 			if window.End != nil && !window.End.After(start) {
 				return misusef("the window would end at %s, which is not after its start", stamp(window.End.Time))
 			}
+			if err := a.checkReach(cmd.Context(), window, yes); err != nil {
+				return err
+			}
 			if err := a.publish(cmd.Context(), &window); err != nil {
 				return err
 			}
-			a.noteReach(cmd.Context(), window)
 			_, err := fmt.Fprintf(a.stdout, "maintenance %s added\n", printable(window.Name))
 			return err
 		},
@@ -66,24 +69,28 @@ func (a *app) maintenanceAddCommand() *cobra.Command {
 	flags.Var(futureFlag(&window.End), "end", "when it ends; a duration counts from now (default: with 'maintenance end')")
 	flags.Var(durationFlag(&length), "for", "how long it lasts")
 	flags.StringVar(&window.Reason, "reason", "", "`TEXT` of the Maintenance condition")
+	addYes(cmd, &yes)
 	cmd.MarkFlagsOneRequired("cluster", "selector")
 	exclude(cmd, "cluster", "selector")
 	exclude(cmd, "end", "for")
 	return cmd
 }
 
-// noteReach points out a window that covers every cluster, or none, or is over: each may be a slip.
-func (a *app) noteReach(ctx context.Context, window events.Maintenance) {
+// checkReach points out a window that covers every cluster, or none, or is over: each may be a slip.
+func (a *app) checkReach(ctx context.Context, window events.Maintenance, yes bool) error {
+	if err := events.Validate(&window); err != nil {
+		return misuse{err}
+	}
+	fleet, err := a.fleet(ctx)
+	if err != nil {
+		return err
+	}
 	if window.End != nil && window.End.Before(time.Now()) {
 		a.notef("warning: the window ended at %s, and does not apply to the past", stamp(window.End.Time))
 	}
-	if window.Selector == nil {
-		if _, err := ask(ctx, a.conn, control.GetRegistration, window.Cluster); err != nil {
-			a.notef("warning: %v", err)
-		}
-	} else if strings.TrimSpace(*window.Selector) == "" {
-		a.notef("warning: the selector is empty, so the window covers every cluster")
-	}
+	matched, doubt := fleet.reach(window)
+	a.noteMatches(matched, len(fleet))
+	return a.confirm(doubt, yes)
 }
 
 // futureFlag is a time in which a duration means "in", not "ago".

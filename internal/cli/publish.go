@@ -11,6 +11,8 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -52,7 +54,7 @@ func (a *app) publisher(ctx context.Context) (*client.Client, error) {
 	if err != nil || c.Site() != "" { // a site may not look at streams
 		return c, err
 	}
-	if _, err := shardOf(c).Log().Open(ctx); errors.Is(err, streams.ErrNoShard) {
+	if _, err := shardOf(c).Status().Open(ctx); errors.Is(err, streams.ErrNoShard) {
 		return nil, err
 	}
 	return c, nil
@@ -69,22 +71,39 @@ func (a *app) warnOfNamesake(ctx context.Context, c *client.Client, cluster stri
 	}
 }
 
-// publish sends a few entries of a command's own making.
+// publish sends entries of a command's own making.
 func (a *app) publish(ctx context.Context, payloads ...events.Payload) error {
 	var entries []events.Entry
 	for _, p := range payloads {
 		if err := events.Validate(p); err != nil {
 			return misuse{err}
 		}
+		a.sign(p)
 		entries = append(entries, events.Entry{Payload: p})
 	}
 	c, err := a.publisher(ctx)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout*time.Duration(1+len(entries)/1000))
 	defer cancel()
 	return c.Publish(ctx, entries...)
+}
+
+// publishAndWait is publish, and gives the fold a moment, so that the next command sees the change.
+func (a *app) publishAndWait(ctx context.Context, payloads ...events.Payload) error {
+	err := a.publish(ctx, payloads...)
+	if err == nil {
+		_, _ = ask(ctx, a.conn, control.GetStatus, control.None{}) // the entries are stored, whatever it says
+	}
+	return err
+}
+
+// sign names the admin as the author of an entry that has none. The hub names an operator.
+func (a *app) sign(p events.Payload) {
+	if authored, ok := p.(events.OperatorPayload); ok && a.holder.Role == auth.Admin {
+		authored.Signature().By = cmp.Or(authored.Signature().By, a.holder.Name)
+	}
 }
 
 // publishFiles reads on while a batch is in flight, and never waits for a batch to fill.
@@ -127,6 +146,7 @@ func (a *app) queueEntries(ctx context.Context, in *files, queue chan<- events.E
 		case item.Entry.Payload.EntryType().Channel() == events.ChannelHub:
 			hubs++
 		default:
+			a.sign(item.Entry.Payload)
 			select {
 			case queue <- item.Entry:
 			case <-ctx.Done():

@@ -15,8 +15,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/version"
 )
 
-// lookGroup holds the commands that read current status.
-const lookGroup = "Look"
+// lookGroup holds the commands that read current status, and changeGroup those that write entries.
+const lookGroup, changeGroup = "Look", "Change"
 
 // app holds what all commands share.
 type app struct {
@@ -85,7 +85,7 @@ func (a *app) root() *cobra.Command {
 		a.watchCommand(),
 		a.waitCommand(),
 	)
-	group("Change",
+	group(changeGroup,
 		a.publishCommand(),
 		a.labelCommand(),
 		a.removeCommand(),
@@ -95,6 +95,9 @@ func (a *app) root() *cobra.Command {
 	group("Give access",
 		a.enrollCommand(),
 		a.revokeCommand(),
+		a.tokenCommand(),
+		a.approveCommand(),
+		a.caCommand(),
 		a.natsSetupCommand(),
 	)
 	group("Look back",

@@ -24,6 +24,13 @@ func addSecurityFlags(cmd *cobra.Command, s *access.Options) {
 	flags.StringSliceVar(&s.Names, "tls-name", nil, "host `NAME` or address by which the hub is dialled, besides this machine's own (repeatable)")
 	flags.IntVar(&s.Limit.Rate, "agent-rate", s.Limit.Rate, "entries a second that one site may send; each whole KiB counts as one more")
 	flags.IntVar(&s.Limit.Burst, "agent-burst", s.Limit.Burst, "entries that one site may send at once, as in its first sync")
+	flags.StringVar(&s.OIDC.Issuer, "oidc-issuer", "", "`URL` of the OpenID Connect provider with which people sign in; implies --auth")
+	flags.StringVar(&s.OIDC.ClientID, "oidc-client-id", "", "the hub's `ID` at that provider; its secret, if any, is $FLEETSTREAM_OIDC_CLIENT_SECRET")
+	flags.StringArrayVar(&s.OIDC.Groups, "oidc-group", nil, "admit the members of this `GROUP` (repeatable)")
+	flags.StringSliceVar(&s.OIDC.Domains, "oidc-domain", nil, "admit those with a verified address in this `DOMAIN` (repeatable)")
+	flags.StringVar(&s.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "`NAME` of the claim that lists a person's groups")
+	flags.StringSliceVar(&s.OIDC.Scopes, "oidc-scope", nil, "also ask for this `SCOPE` (repeatable)")
+	s.OIDC.ClientSecret = strings.TrimSpace(os.Getenv("FLEETSTREAM_OIDC_CLIENT_SECRET"))
 }
 
 // adoptSite notes whose credentials --creds names, and makes a site's shard the default.

@@ -57,7 +57,7 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	flags.StringVar(&am.Cert, "alertmanager-cert", "", "`FILE` of a client certificate for Alertmanager")
 	flags.StringVar(&am.Key, "alertmanager-key", "", "`FILE` of its key")
 	flags.StringVar(&am.CA, "alertmanager-ca", "", "`FILE` of the certificates that sign Alertmanager's")
-	flags.StringVar(&cfg.Observe.ExternalURL, "external-url", "", "`URL` at which people reach the web page, for the links in alerts")
+	flags.StringVar(&cfg.Observe.ExternalURL, "external-url", "", "`URL` at which people reach the web page, for the links in alerts and for OpenID Connect")
 	flags.BoolVar(&cfg.Observe.NoClusterMetrics, "no-cluster-metrics", false, "leave the series of single clusters out of /metrics")
 	flags.StringVar(&cfg.SQL, "sql", "", "`URL` of a PostgreSQL database for history, in place of SQLite in the data folder [$FLEETSTREAM_SQL]")
 	cfg.SQL = os.Getenv("FLEETSTREAM_SQL") // not as the default, which help would print

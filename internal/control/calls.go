@@ -15,15 +15,21 @@ const (
 	GetRegistration Call[string, events.Register] = "registration"
 	// GetNoisiest names the sites that cost most.
 	GetNoisiest Call[None, []Load] = "noisiest"
-	// Relabel changes some labels of a cluster that exists.
+	// GetRegistrations takes up to MaxNames clusters, and leaves out those that do not exist.
+	GetRegistrations Call[[]string, []events.Register] = "registrations"
+	// Relabel changes some labels of a cluster that exists. The commands of the first release use it.
 	Relabel Call[RelabelRequest, None] = "relabel"
 	// Rebuild drops the named projection, or each that stores data, and replies with their names.
 	Rebuild Call[RebuildRequest, []string] = "rebuild"
 )
 
+// MaxNames keeps the reply of GetRegistrations within one message.
+const MaxNames = 25
+
 // The lists that a shard's writer gives.
 var (
 	GetPolicies = List[events.Policy]{"policies", func(p events.Policy) string { return p.Name }}
+	GetGroups   = List[events.Group]{"groups", func(g events.Group) string { return g.Name }}
 	GetWindows  = List[events.Maintenance]{"maintenance", func(w events.Maintenance) string { return w.Name }}
 )
 
@@ -65,7 +71,8 @@ type Status struct {
 	DiskError string  `json:"diskError,omitempty"`
 	History   History `json:"history,omitzero"`
 	// Roster is nil on a hub that checks no credentials.
-	Roster *Roster `json:"roster,omitempty"`
+	Roster       *Roster       `json:"roster,omitempty"`
+	Certificates []Certificate `json:"certificates,omitempty"`
 }
 
 // History is the size of the SQL history.

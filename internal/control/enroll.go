@@ -1,12 +1,18 @@
 package control
 
-import "github.com/fleetstream/fleetstream/internal/access/auth"
+import (
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/access/auth"
+)
 
 // The calls that change who may connect. Each returns once the answering hub enforces the change.
 const (
 	// Enroll enrols all of its applicants, or none.
 	Enroll Call[EnrollRequest, Enrolment] = "enroll"
-	// Revoke replies whether there was such a site or reader.
+	// FindEnrolled returns those of some names that the hub knows, in any shard, revoked or not.
+	FindEnrolled Call[FindRequest, []string] = "enrolled"
+	// Revoke replies whether there was such a holder.
 	Revoke Call[RevokeRequest, bool] = "revoke"
 )
 
@@ -17,9 +23,13 @@ const MaxApplicants = 200
 type EnrollRequest struct {
 	Role       auth.Role   `json:"role"`
 	Applicants []Applicant `json:"applicants"`
+	// OnlyNew refuses the request if it would replace any key.
+	OnlyNew bool `json:"onlyNew,omitempty"`
+	// Overlap is how long the keys that are replaced stay good.
+	Overlap time.Duration `json:"overlap,omitempty"`
 }
 
-// Applicant is a site or a reader. Its private key stays with the command.
+// Applicant is who is to hold credentials. Its private key stays with the command.
 type Applicant struct {
 	Name string `json:"name"`
 	Key  string `json:"key"`
@@ -35,6 +45,14 @@ type Enrolment struct {
 	CA []byte `json:"ca"`
 	// Replaced names the applicants whose earlier credentials worked until now.
 	Replaced []string `json:"replaced,omitempty"`
+	// Overlap repeats that of the request. A hub of the first release grants none.
+	Overlap time.Duration `json:"overlap,omitempty"`
+}
+
+// FindRequest is the request of FindEnrolled.
+type FindRequest struct {
+	Role  auth.Role `json:"role"`
+	Names []string  `json:"names"`
 }
 
 // RevokeRequest is the request of Revoke.

@@ -31,11 +31,14 @@ func (s *shard) answerCalls(ctx context.Context) error {
 			return inspect(ctx, s, (*processors.Fold).Windows)
 		}),
 		control.GetNoisiest.Serve(ctx, nc, s.Name, func(context.Context, control.None) ([]control.Load, error) { return s.engine.Noisiest(), nil }),
+		control.GetGroups.Serve(ctx, nc, s.Name, func(ctx context.Context) ([]events.Group, error) {
+			return inspect(ctx, s, (*processors.Fold).Groups)
+		}),
+		control.GetRegistrations.Serve(ctx, nc, s.Name, s.registrations),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
 		control.GetReceipt.Serve(ctx, nc, s.Name, s.receipt),
 		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),
-		control.Enroll.Serve(ctx, nc, s.Name, enroller.Enroll),
-		control.Revoke.Serve(ctx, nc, s.Name, enroller.Revoke),
+		enroller.Serve(ctx),
 		control.Rebuild.Serve(ctx, nc, s.Name, s.rebuild),
 		s.hub.stager.Serve(ctx, nc, s.Name),
 	)
@@ -76,6 +79,17 @@ func (s *shard) registration(ctx context.Context, cluster string) (events.Regist
 		err = fmt.Errorf("cluster %q not found in shard %s", cluster, s.Name)
 	}
 	return register, err
+}
+
+func (s *shard) registrations(ctx context.Context, clusters []string) ([]events.Register, error) {
+	return inspect(ctx, s, func(f *processors.Fold) (found []events.Register) {
+		for _, name := range clusters[:min(len(clusters), control.MaxNames)] {
+			if r, known := f.Registration(name); known {
+				found = append(found, r)
+			}
+		}
+		return found
+	})
 }
 
 func (s *shard) receipt(_ context.Context, of control.Sender) (r control.Receipt, err error) {

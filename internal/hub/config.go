@@ -96,7 +96,7 @@ func (c Config) Validate() error {
 }
 
 func (c Config) access() access.Config {
-	return access.Config{Options: c.Security, Data: c.Data, Listen: c.Listen, External: !c.embedded(), HTTP: c.HTTP, Log: c.Log}
+	return access.Config{Options: c.Security, Data: c.Data, Listen: c.Listen, External: !c.embedded(), HTTP: c.HTTP, ExternalURL: c.Observe.ExternalURL, Log: c.Log}
 }
 
 // Authenticates reports whether the hub will require credentials.

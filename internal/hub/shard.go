@@ -127,6 +127,7 @@ func (s *shard) status() control.Status {
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
 	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), folder.Free(s.hub.cfg.Data)
 	status.DiskError, status.History = s.hub.diskError(), s.hub.historySize()
+	status.Certificates = s.hub.access.Certificates()
 	for _, f := range s.projections {
 		if p.Writer || !f.shared {
 			status.Projections = append(status.Projections, f.lag())

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -49,4 +50,26 @@ func labelChanges(p *events.Label) (words []string) {
 		words = append(words, "annotation:"+key)
 	}
 	return words
+}
+
+// Undo takes the policies or the windows that are held, by name, back through some events, newest
+// first. It returns the time of the last reset among them, before which changes may be missing.
+func Undo(held map[string]events.Payload, kind events.EntryType, since []events.Event) (reset time.Time, _ error) {
+	for _, e := range since {
+		if e.Head().Type == events.TypeReset {
+			reset = Later(reset, e.Head().Time)
+		}
+		change, ok := e.(*events.ChangeEvent)
+		if !ok || change.Kind != kind {
+			continue
+		}
+		before, err := change.Before()
+		if err != nil {
+			return reset, err
+		}
+		if delete(held, change.Name); before != nil {
+			held[change.Name] = before
+		}
+	}
+	return reset, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/access/session"
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/query"
 )
@@ -39,7 +40,7 @@ type contents struct {
 func (s *server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	ctx, name := r.Context(), r.PathValue("cluster")
 	if events.ValidateClusterName(name) != nil {
-		s.render(w, http.StatusNotFound, missingTemplate, frame{})
+		s.render(w, http.StatusNotFound, missingTemplate, frame{Visitor: session.VisitorOf(r)})
 		return
 	}
 	page, status := clusterPage{frame: s.open(r, "/v1/events?cluster="+url.QueryEscape(name)), Name: name}, http.StatusOK

@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/rs/zerolog"
 
+	"github.com/fleetstream/fleetstream/internal/access/session"
 	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 	"github.com/fleetstream/fleetstream/internal/query"
@@ -55,13 +56,13 @@ func New(source *api.Server, log zerolog.Logger) http.Handler {
 	mux.HandleFunc("GET /{$}", s.serveFleet)
 	mux.HandleFunc("GET /clusters/{cluster}", s.serveCluster)
 	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) {
-		s.render(w, http.StatusOK, signInTemplate, signInPage{Failed: r.URL.Query().Has("failed"), Next: r.URL.Query().Get("next")})
+		s.render(w, http.StatusOK, signInTemplate, signInPage{frame{Visitor: session.VisitorOf(r)}, r.URL.Query().Get("failed"), r.URL.Query().Get("next")})
 	})
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
 	})
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		s.render(w, http.StatusNotFound, missingTemplate, frame{})
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		s.render(w, http.StatusNotFound, missingTemplate, frame{Visitor: session.VisitorOf(r)})
 	})
 	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
@@ -76,7 +77,8 @@ func New(source *api.Server, log zerolog.Logger) http.Handler {
 
 // frame is what every page has around its content.
 type frame struct {
-	Query view
+	Query   view
+	Visitor session.Visitor
 	// Time is the instant that the page shows, or zero if it shows no health.
 	Time time.Time
 	// Events is the stream whose events tell the script to fetch the page again. The past has none.
@@ -93,13 +95,14 @@ type frame struct {
 // signInPage is the form alone. The hub checks the token, and that Next is one of its own paths.
 type signInPage struct {
 	frame
-	Failed bool
+	// Failed is denied or provider for OpenID Connect, and anything else for a wrong token.
+	Failed string
 	Next   string
 }
 
 // open reads a request, and notes the shards that are behind.
 func (s *server) open(r *http.Request, events string) frame {
-	f := frame{Time: time.Now().UTC(), Sharded: len(s.api.Shards()) > 1}
+	f := frame{Visitor: session.VisitorOf(r), Time: time.Now().UTC(), Sharded: len(s.api.Shards()) > 1}
 	f.Query, f.Problems = parseView(r.URL, f.Time)
 	if f.Query.Past() {
 		f.Time = f.Query.At

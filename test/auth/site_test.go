@@ -167,8 +167,8 @@ func TestPublishRefusesAtOnceWhatIsNotTheSites(t *testing.T) {
 	wantError(t, tryPublish(t, site, own, harness.Probe("other", events.True)), client.ErrRefused)
 	wantError(t, tryPublish(t, site, events.Entry{Payload: &events.Remove{Cluster: "other"}}), client.ErrRefused)
 	wantError(t, tryPublish(t, client.New(site.JetStream(), "east"), own), client.ErrRefused)
-	if got := len(f.entries()); got != 1 {
-		t.Errorf("the log holds %d entries, want only the registration", got)
+	if got := len(f.entries()); got != 2 {
+		t.Errorf("the log holds %d entries, want only the two of the enrolment", got)
 	}
 
 	lines := `{"type":"probe","cluster":"other","status":"True"}` + "\n" + `{"type":"probe","status":"True"}` + "\n" + `{"type":"remove","cluster":"other"}`

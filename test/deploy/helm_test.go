@@ -63,6 +63,7 @@ func TestRealChartsPassLintAndAServerSideDryRun(t *testing.T) {
 		{hubChart, "auth.enabled=false,tls.enabled=false,clusterMetrics=false,service.nats.type=LoadBalancer,service.nats.websocketPort=443,persistence.storageClass=fast"},
 		{hubChart, external + ",tls.existingSecret=tls,sql.existingSecret=pg,nats.existingSecret=nats,nats.caKey=ca.crt,extraEnv[0].name=A,extraEnv[0].value=b"},
 		{agentChart, site + ",caKey=ca.crt,watch={deployments.apps},healthRules[0].kind=Till,requests=true,persistence.storageClass=fast"},
+		{agentChart, site + ",joinKey=join.token,cluster=shop-12"},
 		{agentChart, "nats=nats://hub:4222,cluster=shop-12,shard=eu,persistence.enabled=false"},
 	} {
 		run(t, "", "helm", "lint", "--strict", path("helm/"+c.chart), "--set="+c.values)
@@ -79,6 +80,7 @@ func TestRealChartsRefuseWhatCannotWork(t *testing.T) {
 		{hubChart, "nats.url=nats://a:4222", "nats-setup"},
 		{agentChart, "existingSecret=site", "the hub's URL"},
 		{agentChart, "nats=nats://a:4222", "name the Secret"},
+		{agentChart, site + ",joinKey=join.token", "it needs existingSecret, cluster"},
 		{agentChart, site + ",watch={deployments}", "PLURAL.GROUP"},
 		{agentChart, site + ",watch={*.apps}", "PLURAL.GROUP"},
 		{agentChart, site + ",watch={Secrets.v1}", "never reads Secrets"},

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -17,8 +18,12 @@ import (
 func startObservedHub(t *testing.T) (h *harness.Hub, scrape string) {
 	alertmanager := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("[]")) }))
 	t.Cleanup(alertmanager.Close)
-	h = harness.StartHub(t, func(cfg *hub.Config) { cfg.Observe.Alertmanagers = []string{alertmanager.URL} })
-	harness.Publish(t, h.Client(), harness.Probe("shop-12", events.False), events.Entry{Payload: &events.Group{Name: "eu", Selector: "region=eu"}})
+	cert, key, ca := harness.Certificate(t)
+	h = harness.StartHub(t, func(cfg *hub.Config) {
+		cfg.Observe.Alertmanagers = []string{alertmanager.URL}
+		cfg.Security.Cert, cfg.Security.Key = cert, key
+	})
+	harness.Publish(t, harness.Connect(t, client.Config{URL: h.NATSURL(), CA: ca}), harness.Probe("shop-12", events.False), events.Entry{Payload: &events.Group{Name: "eu", Selector: "region=eu"}})
 	harness.Eventually(t, func() (err error) {
 		scrape, err = harness.Get(h.HTTPURL() + "/metrics")
 		if !strings.Contains(scrape, `fleetstream_cluster_status_condition{cluster="shop-12",condition="Ready",status="false"} 1`) || !strings.Contains(scrape, `group="eu"`) {

@@ -17,6 +17,9 @@ func TestRealSystemdUnits(t *testing.T) {
 	for _, program := range []string{"fleetstream", "fleetstream-agent"} {
 		binary, unit := harness.Binary(t, program), filepath.Join(t.TempDir(), program+".service")
 		text := read(t, "systemd/"+program+".service")
+		if program == "fleetstream-agent" { // a drop-in acts as if it followed its unit
+			text += read(t, "systemd/fleetstream-agent-join.conf")
+		}
 		harness.Must(t, os.WriteFile(unit, []byte(strings.ReplaceAll(text, "/usr/local/bin/"+program, binary)), 0o600))
 		// It only warns of a setting that it does not know.
 		if out, err := exec.Command("systemd-analyze", "verify", unit).CombinedOutput(); err != nil || strings.Contains(string(out), program) {

@@ -10,9 +10,12 @@ nats: ""
 # A Secret that holds the file from `fleetstream enroll`, under credsKey.
 existingSecret: ""
 credsKey: site.creds
+# Instead of credentials, the key in that Secret of a token from `fleetstream token create`. The agent then
+# enrols as `cluster`, and keeps its credentials on its volume.
+joinKey: ""
 # The key in that Secret of certificates that sign the hub's, if the credentials do not carry them.
 caKey: ""
-# Needed only without credentials, which name the cluster.
+# Needed with joinKey, or without credentials, which name the cluster.
 cluster: ""
 # The shard, if it is not main and no credentials name it.
 shard: ""

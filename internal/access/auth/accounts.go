@@ -24,7 +24,7 @@ type Service struct {
 // Target returns the subject in the hub's account.
 func (s Service) Target() string { return s.Prefix + s.Subject }
 
-// Services returns what a role's account imports.
+// Services returns what the account of sites or of readers imports.
 func Services(role Role) []Service {
 	if role == Site {
 		return []Service{{"fleet.*.in.*.*", GatePrefix}, {"fleet.*.parcel.*", GatePrefix}}
@@ -36,6 +36,7 @@ func Services(role Role) []Service {
 		{"$JS.API.CONSUMER.INFO.>", ProxyPrefix},
 		{"$JS.API.CONSUMER.DELETE.>", ProxyPrefix},
 		{"fleet.*.hub.*", ProxyPrefix},
+		{"fleet.*.ctl.*", ProxyPrefix},
 		// Pulling takes a consumer's name, and the read proxy tells a reader of none but its own.
 		{Subject: "$JS.API.CONSUMER.MSG.NEXT.*.*"},
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
@@ -133,10 +132,8 @@ func ReadCA(path string) ([]byte, error) {
 		return nil, fmt.Errorf("read certificates: %w", err)
 	}
 	var certificates []byte
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
+	for _, der := range certificatesIn(text) {
+		certificates = append(certificates, pemBlock("CERTIFICATE", der)...)
 	}
 	if certificates == nil {
 		return nil, fmt.Errorf("%s holds no PEM certificate", path)

@@ -55,7 +55,8 @@ func (d Draft) Discard() {
 	_ = os.Remove(d.file.Name())
 }
 
-func writeSecret(path string, text []byte) error {
+// WriteSecret writes a whole Draft.
+func WriteSecret(path string, text []byte) error {
 	draft, err := NewDraft(path)
 	if err != nil {
 		return err

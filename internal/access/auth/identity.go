@@ -5,6 +5,8 @@ package auth
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
 )
@@ -17,19 +19,43 @@ const (
 	Admin  Role = "admin"
 	Site   Role = "site"
 	Reader Role = "reader"
+	// Operator is a person or a pipeline that reads, and changes settings under its own name.
+	Operator Role = "operator"
+	// Joiner holds a token, with which sites enrol themselves.
+	Joiner Role = "token"
 )
+
+// Account returns the role whose NATS account a role shares, so that a new role needs no new setup.
+func (r Role) Account() Role {
+	switch r {
+	case Operator:
+		return Reader
+	case Joiner:
+		return Site
+	}
+	return r
+}
+
+// Gated reports whether a role reaches the streams only through the hubs.
+func (r Role) Gated() bool { return r.Account() == Site || r.Account() == Reader }
+
+// Reads reports whether a role may read status.
+func (r Role) Reads() bool { return r == Admin || r.Account() == Reader }
+
+// adminsEntries are the entries on the operators' channel that only the admin may write.
+var adminsEntries = []events.EntryType{events.EntryRegister, events.EntryRemove, events.EntryCredential}
 
 // Identity is the holder of credentials.
 type Identity struct {
 	Role Role   `json:"role"`
 	Name string `json:"name"`
-	// Shard is where a site lives. Readers and the admin span all shards.
+	// Shard is where a site lives, or a token enrols. The other roles span all shards.
 	Shard string `json:"shard,omitempty"`
 	// Key is the holder's public nkey.
 	Key string `json:"key"`
 }
 
-// Inbox returns the prefix of the subjects on which a site or a reader alone is answered.
+// Inbox returns the prefix of the subjects on which the holder alone is answered.
 func (id Identity) Inbox() string {
 	return "_FLEET." + string(id.Role) + "." + events.ClusterToken(id.Name)
 }
@@ -42,7 +68,7 @@ type Permissions struct {
 	Publish, Subscribe []string
 }
 
-// Permissions returns a site's or a reader's permissions. The admin has no limits.
+// Permissions returns those of a gated role. The admin has no limits.
 func (id Identity) Permissions() Permissions {
 	switch id.Role {
 	case Site:
@@ -55,6 +81,13 @@ func (id Identity) Permissions() Permissions {
 			Publish:   []string{"$JS.API.>", "$JS.ACK.>", "fleet.*.hub.*"},
 			Subscribe: []string{id.Inbox() + ".>", StockInbox, LiveStatus},
 		}
+	case Operator:
+		return Permissions{
+			Publish:   []string{"$JS.API.>", "$JS.ACK.>", "fleet.*.hub.*", "fleet.*.ctl.*"},
+			Subscribe: []string{id.Inbox() + ".>", StockInbox, LiveStatus},
+		}
+	case Joiner:
+		return Permissions{Publish: []string{id.JoinSubject()}, Subscribe: []string{id.Inbox() + ".>"}}
 	}
 	return Permissions{}
 }
@@ -65,12 +98,28 @@ func BatchSubject(shard, cluster string) string {
 	return "fleet." + shard + ".parcel." + events.ClusterToken(cluster)
 }
 
+// OperatorBatchSubject is BatchSubject for an operator.
+func OperatorBatchSubject(shard string) string { return "fleet." + shard + ".hub.publish" }
+
+// JoinSubject is where the holder of a token asks to join. It is shaped as a site's subjects are,
+// with a "_" that no cluster's name can have.
+func (id Identity) JoinSubject() string { return events.EntrySubject(id.Shard, "_"+id.Name, "join") }
+
+// Joining returns the token whose JoinSubject an address is.
+func Joining(a events.Address) (token string, ok bool) {
+	return strings.CutPrefix(events.ClusterName(a.Token), "_")
+}
+
 // MayPublish returns why the holder can never append an entry to a shard, or nil.
 func (id Identity) MayPublish(shard string, e events.Entry) error {
 	t := e.Payload.EntryType()
 	switch {
 	case id.Role == Reader:
 		return errors.New("a reader's credentials can write nothing")
+	case id.Role == Joiner:
+		return errors.New("a join token can write nothing; give it to the agent's --join")
+	case id.Role == Operator && (t.Channel() != events.ChannelOperator || slices.Contains(adminsEntries, t)):
+		return fmt.Errorf("the credentials of operator %s cannot write a %s entry; that takes admin.creds", id.Name, t)
 	case id.Role != Site:
 		return nil
 	case t.Channel() != events.ChannelAgent:

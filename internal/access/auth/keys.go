@@ -114,7 +114,7 @@ func (k *Keys) Issue(id Identity, needsTLS bool) (string, error) {
 	if needsTLS {
 		claims.Tags.Add(tlsTag)
 	}
-	return claims.Encode(k.account(id.Role))
+	return claims.Encode(k.account(id.Role.Account()))
 }
 
 // SaveAdmin brings admin.creds up to date, and returns its path.
@@ -138,7 +138,7 @@ func (k *Keys) saveOwn(path string, role Role, needsTLS bool, ca []byte) error {
 	if err != nil {
 		return err
 	}
-	return writeSecret(path, text)
+	return WriteSecret(path, text)
 }
 
 // Token returns the content of api.token, which it writes if there is none.
@@ -160,17 +160,17 @@ func readOrCreate(path string, create func() ([]byte, error)) ([]byte, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if text, err = create(); err == nil {
-			err = writeSecret(path, text)
+			err = WriteSecret(path, text)
 		}
 	}
 	return text, err
 }
 
-// Trust returns the certificates that credentials carry: the hub's own authority, and any in a file.
+// Trust returns the certificates that credentials carry: the hub's own authorities, and any in a file.
 func (k *Keys) Trust(file string) ([]byte, error) {
 	if file == "" {
-		return k.CA.PEM, nil
+		return k.CA.PEM(), nil
 	}
 	more, err := ReadCA(file)
-	return slices.Concat(k.CA.PEM, more), err
+	return slices.Concat(k.CA.PEM(), more), err
 }

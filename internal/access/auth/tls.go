@@ -12,61 +12,12 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
-const (
-	caKeyFile = "ca.key"
-	// CAFile is the certificate in KeysDir to give to browsers and other tools.
-	CAFile = "ca.pem"
-
-	year = 365 * 24 * time.Hour
-)
-
-// Authority is the certificate authority that a hub makes for itself.
-type Authority struct {
-	pair tls.Certificate
-	// PEM is its certificate.
-	PEM []byte
-}
-
-func openAuthority(dir string) (*Authority, error) {
-	path := filepath.Join(dir, caKeyFile)
-	text, err := readOrCreate(path, newAuthority)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(text, text)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged; restore it from a backup or from another hub", path)
-	}
-	ca := &Authority{pair, pemBlock("CERTIFICATE", pair.Leaf.Raw)}
-	if public := filepath.Join(dir, CAFile); !holds(public, ca.PEM) {
-		err = writeSecret(public, ca.PEM)
-	}
-	return ca, err
-}
-
-func holds(path string, want []byte) bool {
-	text, _ := os.ReadFile(path) // what cannot be read is written again
-	return slices.Equal(text, want)
-}
-
-func newAuthority() ([]byte, error) {
-	pair, err := sign(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "fleetstream CA " + rand.Text()[:8]}, NotAfter: time.Now().Add(50 * year),
-		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-	}, nil)
-	if err != nil {
-		return nil, err
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	return append(pemBlock("PRIVATE KEY", key), pemBlock("CERTIFICATE", pair.Certificate[0])...), err
-}
+const year = 365 * 24 * time.Hour
 
 func pemBlock(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
@@ -86,9 +37,11 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) (tls.Certificate,
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
-// ServerTLS serves a certificate for host names and IP addresses, and renews it daily.
+// ServerTLS serves a certificate for host names and IP addresses, and renews it daily and after a Switch.
 func (a *Authority) ServerTLS(names []string) (*tls.Config, error) {
-	return renewing(24*time.Hour, func() (tls.Certificate, error) {
+	var signer *tls.Certificate
+	due := func(age time.Duration) bool { return age >= 24*time.Hour || signer != a.signer() }
+	return renewing(due, func() (tls.Certificate, error) {
 		template := &x509.Certificate{
 			Subject: pkix.Name{CommonName: "fleetstream hub"}, NotAfter: time.Now().Add(10 * year), // a site's clock may be far ahead too
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
@@ -100,16 +53,18 @@ func (a *Authority) ServerTLS(names []string) (*tls.Config, error) {
 				template.DNSNames = append(template.DNSNames, name)
 			}
 		}
-		return sign(template, &a.pair)
+		signer = a.signer()
+		return sign(template, signer)
 	})
 }
 
 // FileTLS serves the user's own certificate, and picks up its successor within a minute.
 func FileTLS(certFile, keyFile string) (*tls.Config, error) {
-	return renewing(time.Minute, func() (tls.Certificate, error) { return tls.LoadX509KeyPair(certFile, keyFile) })
+	due := func(age time.Duration) bool { return age >= time.Minute }
+	return renewing(due, func() (tls.Certificate, error) { return tls.LoadX509KeyPair(certFile, keyFile) })
 }
 
-func renewing(every time.Duration, load func() (tls.Certificate, error)) (*tls.Config, error) {
+func renewing(due func(age time.Duration) bool, load func() (tls.Certificate, error)) (*tls.Config, error) {
 	first, err := load()
 	if err != nil {
 		return nil, fmt.Errorf("load the TLS certificate: %w", err)
@@ -119,7 +74,7 @@ func renewing(every time.Duration, load func() (tls.Certificate, error)) (*tls.C
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(loaded) >= every {
+		if due(time.Since(loaded)) {
 			loaded = time.Now()
 			if next, err := load(); err == nil { // files caught half replaced are read again later
 				current = &next
@@ -150,6 +105,9 @@ func WithLocal(own, local *tls.Config) *tls.Config {
 	both := own.Clone()
 	both.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		certificate, err := own.GetCertificate(hello)
+		if hello == nil { // Chain asks
+			return certificate, err
+		}
 		dialled, _, _ := net.SplitHostPort(hello.Conn.LocalAddr().String())
 		host := cmp.Or(hello.ServerName, dialled)
 		if err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) && certificate.Leaf.VerifyHostname(host) != nil {

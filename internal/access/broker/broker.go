@@ -132,15 +132,17 @@ func (b *Broker) InProcess() nats.Option {
 	}
 }
 
-// Admit starts to let in the keys that holder knows.
-func (b *Broker) Admit(holder func(key string) (auth.Identity, bool)) { b.guard.admit(holder) }
+// Admit starts to let in the keys that holder knows, and tells used of each that connects.
+func (b *Broker) Admit(holder func(key string) (auth.Identity, bool), used func(auth.Identity)) {
+	b.guard.admit(holder, used)
+}
 
 // Cut ends the connections of keys that holder has ceased to know.
 func (b *Broker) Cut(keys []string) error { return b.guard.cut(keys) }
 
 // Stop flushes the streams and ends the server.
 func (b *Broker) Stop() {
-	b.guard.admit(nil)
+	b.guard.admit(nil, nil)
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 }

@@ -21,8 +21,9 @@ type guard struct {
 	// password is for connections from this process.
 	password string
 
-	// holder is set before open is closed, unless the broker stops first.
+	// holder and used are set before open is closed, unless the broker stops first.
 	holder func(key string) (auth.Identity, bool)
+	used   func(auth.Identity)
 	open   chan struct{}
 	once   sync.Once
 	// admitting is held from a key's lookup until its connection can be found and cut.
@@ -59,9 +60,9 @@ func (g *guard) start() error {
 	return err
 }
 
-func (g *guard) admit(holder func(string) (auth.Identity, bool)) {
+func (g *guard) admit(holder func(string) (auth.Identity, bool), used func(auth.Identity)) {
 	g.once.Do(func() {
-		g.holder = holder
+		g.holder, g.used = holder, used
 		close(g.open)
 	})
 }
@@ -91,6 +92,7 @@ func (g *guard) Check(c server.ClientAuthentication) bool {
 		return false
 	}
 	c.RegisterUser(user)
+	g.used(id)
 	return true
 }
 
@@ -104,7 +106,7 @@ func (g *guard) user(id auth.Identity, ownInbox bool) (*server.User, error) {
 	if id.Role == auth.Site && !ownInbox {
 		name, may.Subscribe = "site "+id.Name, append(may.Subscribe, auth.StockInbox)
 	}
-	account, err := g.account(name, id.Role)
+	account, err := g.account(name, id.Role.Account())
 	return &server.User{Username: id.Key, Account: account, Permissions: &server.Permissions{
 		Publish: &server.SubjectPermission{Allow: may.Publish}, Subscribe: &server.SubjectPermission{Allow: may.Subscribe},
 	}}, err
@@ -124,6 +126,9 @@ func (g *guard) account(name string, role auth.Role) (*server.Account, error) {
 	hub := g.server.GlobalAccount()
 	for _, s := range auth.Services(role) {
 		err = errors.Join(err, account.AddServiceImport(hub, s.Subject, s.Target()))
+		if s.Prefix == auth.ProxyPrefix { // the server then names the sender's key
+			err = errors.Join(err, account.SetServiceImportSharing(hub, s.Target(), true))
+		}
 	}
 	if role == auth.Reader {
 		err = errors.Join(err, account.AddStreamImport(hub, auth.LiveStatus, ""))

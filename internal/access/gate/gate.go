@@ -1,5 +1,6 @@
 // Package gate is the only way from the sites' and the readers' accounts to JetStream. The Gate
-// takes sites' entries into the log, and the ReadProxy passes on those of readers' requests that only read.
+// takes sites' entries into the log, and the ReadProxy passes on those of readers' requests that only read,
+// and operators' entries.
 package gate
 
 import (
@@ -29,8 +30,10 @@ const queueGroup = "hubs"
 
 // Roster knows whose credentials are good.
 type Roster interface {
-	Site(name string) (auth.Identity, bool)
+	Named(role auth.Role, name string) (auth.Identity, bool)
 	Holder(key string) (auth.Identity, bool)
+	Use(auth.Identity)
+	Trusts(id auth.Identity, digest string)
 }
 
 // Listener is how the Gate and the ReadProxy hear requests, and know who sent them.
@@ -44,13 +47,18 @@ type Listener struct {
 }
 
 // sender returns the key that the server says a request came from, or "".
-func sender(m *nats.Msg) string {
+func (l Listener) sender(m *nats.Msg) string {
 	var info struct {
-		JWT string `json:"jwt"` // the server has verified it, whereas "user" is whatever the client says
+		// The user's NATS has verified JWT, and User is whatever the client says. With the guard it is the other way round.
+		JWT  string `json:"jwt"`
+		User string `json:"user"`
 	}
 	values := m.Header.Values("Nats-Request-Info")
 	if len(values) != 1 || json.Unmarshal([]byte(values[0]), &info) != nil {
 		return ""
+	}
+	if !l.Unguarded {
+		return info.User
 	}
 	return auth.Claimed(info.JWT).Key
 }
@@ -64,7 +72,9 @@ type Config struct {
 	Inspect func(look func(*processors.Fold)) error
 	// CutOff keeps the holder of a key away for a while.
 	CutOff func(key string)
-	Log    zerolog.Logger
+	// Authorities returns the certificates that sites are to trust.
+	Authorities func() []byte
+	Log         zerolog.Logger
 }
 
 // Gate takes sites' entries into one shard's log. It drops all headers, limits what each site
@@ -108,7 +118,7 @@ type refusal struct {
 var revoked = &refusal{code: batch.CodeRevoked, reason: "they were revoked or replaced"}
 
 func (g *Gate) receive(m *nats.Msg) {
-	if g.relayReceipt(m) {
+	if g.relayJoin(m) || g.answerTrust(m) || g.relayReceipt(m) {
 		return
 	}
 	now := time.Now()
@@ -138,7 +148,7 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
 	token, entries, err := contents(address, m.Data)
 	r := request{site: events.ClusterName(token), reply: m.Reply}
-	site, ok := g.enrolled(r.site, m)
+	site, ok := g.identify(auth.Site, r.site, m)
 	switch r.key = site.Key; {
 	case !ok:
 		return r, revoked
@@ -159,10 +169,18 @@ func (g *Gate) read(m *nats.Msg) (request, *refusal) {
 	return r, nil
 }
 
-// enrolled returns a site, and whether a request comes from its present key and to its shard.
-func (g *Gate) enrolled(name string, m *nats.Msg) (auth.Identity, bool) {
-	site, ok := g.cfg.Roster.Site(name)
-	return site, ok && site.Shard == g.cfg.Shard.Name && (!g.cfg.Unguarded || site.Key == sender(m))
+// identify returns the holder of a name, and whether a request comes from a good key of it and to its shard.
+func (g *Gate) identify(role auth.Role, name string, m *nats.Msg) (id auth.Identity, ok bool) {
+	if g.cfg.Unguarded {
+		id, ok = g.cfg.Roster.Holder(g.cfg.sender(m))
+	} else {
+		id, ok = g.cfg.Roster.Named(role, name)
+	}
+	if !ok || id.Role != role || id.Name != name || id.Shard != g.cfg.Shard.Name {
+		return id, false
+	}
+	g.cfg.Roster.Use(id)
+	return id, true
 }
 
 // contents returns a request's cluster token, and its one entry or those of its batch.

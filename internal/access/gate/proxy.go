@@ -12,13 +12,17 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // readerCalls are the control calls that a reader may make. Any other is the admin's.
-var readerCalls = []string{string(control.GetStatus), string(control.GetNoisiest), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration)}
+var readerCalls = []string{
+	string(control.GetStatus), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration),
+	string(control.GetNoisiest), control.GetGroups.Name, string(control.GetRegistrations),
+}
 
 const (
 	proxyWorkers = 64
@@ -29,7 +33,7 @@ const (
 	readerMark = "fleetstream.reader"
 )
 
-// ReadProxy answers readers' requests by making them itself, if they only read.
+// ReadProxy answers readers' requests by making them itself, if they only read. It appends operators' entries.
 type ReadProxy struct {
 	Listener
 	JS jetstream.JetStream
@@ -64,15 +68,17 @@ func (p ReadProxy) answer(ctx context.Context, m *nats.Msg) {
 	api, isAPI := strings.CutPrefix(subject, jetstream.DefaultAPIPrefix)
 	var data []byte
 	var err error
-	switch {
-	case p.Unguarded && !p.enrolled(sender(m)):
+	switch from, good := p.identify(m); {
+	case writes(subject):
+		data = p.publish(ctx, from, events.ParseAddress(subject), m.Data)
+	case !good:
 		err = denial("these credentials were revoked or replaced")
 	case isAPI:
 		data, err = p.jetStream(ctx, api, m.Data)
 	case slices.Contains(readerCalls, subject[strings.LastIndex(subject, ".")+1:]):
 		data, err = p.ask(ctx, subject, m.Data)
 	default:
-		err = denial("a reader's credentials cannot do this; it takes admin.creds")
+		err = denial("a reader's or an operator's credentials cannot do this; it takes admin.creds")
 	}
 	reply := &nats.Msg{Data: data}
 	if no, ok := errors.AsType[denial](err); ok {
@@ -83,9 +89,14 @@ func (p ReadProxy) answer(ctx context.Context, m *nats.Msg) {
 	_ = m.RespondMsg(reply) // the reader times out otherwise
 }
 
-func (p ReadProxy) enrolled(key string) bool {
-	_, ok := p.Roster.Holder(key)
-	return ok
+// identify returns the reader or the operator that a request comes from, or nobody.
+func (p ReadProxy) identify(m *nats.Msg) (auth.Identity, bool) {
+	id, ok := p.Roster.Holder(p.sender(m))
+	if !ok || id.Role.Account() != auth.Reader {
+		return auth.Identity{}, false
+	}
+	p.Roster.Use(id)
+	return id, true
 }
 
 // encode words a denial as JetStream or as a control call would.

@@ -24,7 +24,7 @@ func (g *Gate) relayReceipt(m *nats.Msg) bool {
 		return false
 	}
 	var of control.Sender
-	site, ok := g.enrolled(events.ClusterName(address.Token), m)
+	site, ok := g.identify(auth.Site, events.ClusterName(address.Token), m)
 	switch {
 	case !ok:
 		g.refuse(m.Reply, revoked)

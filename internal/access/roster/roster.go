@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,25 +23,17 @@ import (
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// Bucket names the KV bucket. Its keys are site.<name> and reader.<name>, and hubs.
+// Bucket names the KV bucket. Its keys are <role>.<name>, used.<role>.<name>, and hubs.
 const Bucket = "FLEET_ROSTER"
 
 const (
-	format    = 1
+	format    = 2
 	formatKey = "fleetstream.format"
 	prefix    = "$KV." + Bucket + "."
 )
 
 // ErrUnusable means that waiting will not make the roster readable.
 var ErrUnusable = errors.New("cannot use the roster")
-
-// Member is a site or a reader. Its Key is that of its latest credentials, and no other is good.
-type Member struct {
-	Format int `json:"format"`
-	auth.Identity
-	Enrolled time.Time `json:"enrolled"`
-	Revoked  time.Time `json:"revoked,omitzero"`
-}
 
 // Config sets up a Roster.
 type Config struct {
@@ -56,31 +51,29 @@ type Roster struct {
 	cfg    Config
 	stream streams.Stream
 
+	usage usageBook
+
 	mu      sync.RWMutex
-	records map[string]record // by subject
+	members map[string]Member // by subject
 	good    map[string]auth.Identity
-	seq     uint64
+	// ending holds, by subject, when the first of a member's overlaps is over.
+	ending map[string]time.Time
+	seq    uint64
 	// seen holds when each member's newest record was stored, and unsaved says that the witness lacks some.
 	seen    map[string]time.Time
 	unsaved bool
 }
 
-// record is the last message on a subject. A deleted one has no member, but still its sequence.
-type record struct {
-	Member
-	seq     uint64
-	stored  time.Time
-	damaged bool
-}
-
 // New returns an empty roster. Create, Run and Sync fill it.
 func New(cfg Config) *Roster {
-	return &Roster{cfg: cfg, stream: streams.Bucket(cfg.JS, Bucket), records: map[string]record{}, good: map[string]auth.Identity{}, seen: readWitness(cfg)}
+	return &Roster{
+		cfg: cfg, stream: streams.Bucket(cfg.JS, Bucket), seen: readWitness(cfg),
+		members: map[string]Member{}, good: map[string]auth.Identity{}, ending: map[string]time.Time{},
+		usage: usageBook{byKey: map[string]Usage{}, due: map[string]auth.Identity{}},
+	}
 }
 
-func subject(role auth.Role, name string) string {
-	return prefix + string(role) + "." + events.ClusterToken(name)
-}
+func keyOf(role auth.Role, name string) string { return string(role) + "." + events.ClusterToken(name) }
 
 // Holder returns whose key this is, unless it is unknown, replaced or revoked.
 func (r *Roster) Holder(key string) (auth.Identity, bool) {
@@ -90,16 +83,30 @@ func (r *Roster) Holder(key string) (auth.Identity, bool) {
 	return id, ok
 }
 
-// Site returns the site of that name, unless it is unknown or revoked.
-func (r *Roster) Site(name string) (auth.Identity, bool) {
-	found := r.record(auth.Site, name)
-	return found.Identity, found.Key != "" && found.Revoked.IsZero()
+// Named returns the holder of a name, unless it is unknown or revoked. During an overlap it has the key that was used last.
+func (r *Roster) Named(role auth.Role, name string) (auth.Identity, bool) {
+	m := r.Get(role, name)
+	id := m.Identity
+	for _, k := range m.Former {
+		if time.Now().Before(k.Until) && r.Usage(k.Key).At.After(r.Usage(id.Key).At) {
+			id.Key = k.Key
+		}
+	}
+	return id, m.Active()
 }
 
-func (r *Roster) record(role auth.Role, name string) record {
+// Get returns the member of that name, who may not be Known.
+func (r *Roster) Get(role auth.Role, name string) Member {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.records[subject(role, name)]
+	return r.members[prefix+keyOf(role, name)]
+}
+
+// Members returns all that are Known, in no order.
+func (r *Roster) Members() []Member {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(r.members)), func(m Member) bool { return !m.Known() })
 }
 
 // Create makes the bucket if there is none.
@@ -110,7 +117,7 @@ func (r *Roster) Create(ctx context.Context) error {
 			Name: r.stream.Name, Subjects: []string{prefix + ">"}, Replicas: r.cfg.Replicas,
 			MaxBytes: 256 << 20, Discard: jetstream.DiscardNew, MaxMsgsPerSubject: 1,
 			AllowRollup: true, AllowAtomicPublish: true, Duplicates: 100 * time.Millisecond,
-			Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+			Metadata: map[string]string{formatKey: "1"},
 		})
 		return err
 	}
@@ -138,6 +145,7 @@ func (r *Roster) Run(ctx context.Context) error {
 			r.saveWitness()
 			saved = time.Now()
 		}
+		r.endOverlaps()
 		batch, err := reader.Next(ctx, time.Second)
 		if err != nil {
 			r.cfg.Log.Debug().Err(err).Msg("cannot follow the roster")
@@ -152,17 +160,19 @@ func (r *Roster) Run(ctx context.Context) error {
 func (r *Roster) apply(batch []streams.Message) error {
 	var cut []string
 	for _, m := range batch {
-		next := record{seq: m.Seq, stored: m.Time}
-		if len(m.Data) > 0 && json.Unmarshal(m.Data, &next.Member) != nil {
+		if strings.HasPrefix(m.Subject, usagePrefix) {
+			r.usage.merge(m.Data)
+			continue
+		}
+		next := Member{seq: m.Seq, stored: m.Time}
+		if len(m.Data) > 0 && json.Unmarshal(m.Data, &next) != nil {
 			r.cfg.Log.Error().Str("subject", m.Subject).Msg("a record of the roster is damaged; enroll that name again")
-			next.Member, next.damaged = Member{}, true
+			next = Member{seq: m.Seq, stored: m.Time, damaged: true}
 		}
 		if err := checkFormat(next.Format); err != nil {
 			return err
 		}
-		if lost := r.replace(m.Subject, next); lost != "" {
-			cut = append(cut, lost)
-		}
+		cut = append(cut, r.replace(m.Subject, next)...)
 	}
 	if len(cut) > 0 {
 		r.cfg.Cut(cut)
@@ -175,21 +185,42 @@ func (r *Roster) apply(batch []streams.Message) error {
 	return nil
 }
 
-// replace returns the key that was good and no longer is, if there is one.
-func (r *Roster) replace(subject string, next record) (lost string) {
+// replace returns the keys that were good and no longer are.
+func (r *Roster) replace(subject string, next Member) (lost []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	old := r.records[subject].Key
-	delete(r.good, old)
-	r.records[subject] = next
+	old := r.members[subject]
+	for _, k := range old.Keys(time.Time{}) {
+		if id := r.good[k.Key]; id.Role == old.Role && id.Name == old.Name {
+			lost = append(lost, k.Key)
+			delete(r.good, k.Key)
+		}
+	}
+	r.members[subject] = next
 	r.witness(subject, next)
-	if next.Key != "" && next.Revoked.IsZero() {
-		r.good[next.Key] = next.Identity
+	delete(r.ending, subject)
+	for _, k := range next.Keys(time.Now()) {
+		r.good[k.Key] = auth.Identity{Role: next.Role, Name: next.Name, Shard: next.Shard, Key: k.Key}
+		lost = slices.DeleteFunc(lost, func(key string) bool { return key == k.Key })
+		if first, ok := r.ending[subject]; !k.Until.IsZero() && (!ok || k.Until.Before(first)) {
+			r.ending[subject] = k.Until
+		}
 	}
-	if _, still := r.good[old]; still {
-		return ""
+	return lost
+}
+
+// endOverlaps takes in again the members that have lost a key by the clock. Only Run changes what it reads.
+func (r *Roster) endOverlaps() {
+	var cut []string
+	now := time.Now()
+	for subject, end := range r.ending {
+		if !now.Before(end) {
+			cut = append(cut, r.replace(subject, r.members[subject])...)
+		}
 	}
-	return old
+	if len(cut) > 0 {
+		r.cfg.Cut(cut)
+	}
 }
 
 // Sync waits until this copy holds all that the bucket holds now.

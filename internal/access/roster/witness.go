@@ -29,7 +29,7 @@ func readWitness(cfg Config) map[string]time.Time {
 }
 
 // witness needs the lock.
-func (r *Roster) witness(subject string, next record) {
+func (r *Roster) witness(subject string, next Member) {
 	switch {
 	case !next.stored.After(r.seen[subject]):
 		return
@@ -70,9 +70,16 @@ func (r *Roster) Lost() (names []string) {
 	return names
 }
 
+// IsLost reports whether Lost lists a member.
+func (r *Roster) IsLost(role auth.Role, name string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.lost(prefix + keyOf(role, name))
+}
+
 // lost needs the lock.
 func (r *Roster) lost(subject string) bool {
-	held := r.records[subject]
+	held := r.members[subject]
 	return held.damaged || held.stored.Before(r.seen[subject])
 }
 

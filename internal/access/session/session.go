@@ -1,29 +1,24 @@
-// Package session lets people and programs into the page and the API: by token, by cookie or by credentials.
+// Package session lets people and programs into the page and the API: by token, by credentials, by
+// OpenID Connect, or by the cookie of a session.
 package session
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 )
 
-const (
-	signInPath    = "/signin"
-	sessionCookie = "fleetstream_session"
-	sessionLife   = 30 * 24 * time.Hour
-)
+const signInPath, signOutPath = "/signin", "/signout"
 
 // Guard checks each request to a hub's web server.
 type Guard struct {
@@ -32,8 +27,19 @@ type Guard struct {
 	Names  []string
 	// Token is the shared secret. If it is empty, no credentials are asked for.
 	Token string
-	// Holder returns whose key this is, if it is good.
-	Holder func(key string) (auth.Identity, bool)
+	// Hub tells this hub's keys from another's, and ExternalURL is where people reach it, if that is known.
+	Hub, ExternalURL string
+	Holders          Holders
+	Store            *Store
+	// Provider is nil without OpenID Connect.
+	Provider *Provider
+	Log      zerolog.Logger
+}
+
+// Holders knows whose keys are good, and is told when one is used.
+type Holders interface {
+	Holder(key string) (auth.Identity, bool)
+	Use(auth.Identity)
 }
 
 // Host returns an address without its port.
@@ -52,14 +58,16 @@ func Loopback(address string) bool {
 
 // Protect stands before every route.
 func (g *Guard) Protect(routes http.Handler) http.Handler {
+	own := g.ownRoutes()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
+		switch handler := own[r.Method+" "+r.URL.Path]; {
 		case !g.servesHost(r.Host):
 			refuse(w, http.StatusForbidden, "this hub listens on loopback, and answers to no other host name; add yours with --tls-name")
-		case g.Token != "" && r.Method == http.MethodPost && r.URL.Path == signInPath:
-			g.signIn(w, r)
+		case g.Token != "" && handler != nil:
+			handler.ServeHTTP(w, r)
 		case g.Token == "" || public(r):
-			routes.ServeHTTP(w, r)
+			routes.ServeHTTP(w, withVisitor(r.Context(), r, Visitor{CanUseProvider: g.Provider != nil}))
+		case g.serveSession(w, r, routes):
 		default:
 			if err := g.authorize(r); err != nil {
 				turnAway(w, r, err, url.Values{"next": {r.URL.RequestURI()}})
@@ -70,8 +78,23 @@ func (g *Guard) Protect(routes http.Handler) http.Handler {
 	})
 }
 
+// ownRoutes returns those that begin and end sessions, by method and path.
+func (g *Guard) ownRoutes() map[string]http.Handler {
+	own := map[string]http.Handler{
+		"POST " + signInPath:  http.HandlerFunc(g.signIn),
+		"POST " + signOutPath: http.NewCrossOriginProtection().Handler(http.HandlerFunc(g.signOut)),
+	}
+	if g.Provider != nil {
+		own["GET "+providerPath], own["GET "+callbackPath] = http.HandlerFunc(g.goToProvider), http.HandlerFunc(g.returnFromProvider)
+	}
+	return own
+}
+
 // servesHost keeps a web page from reaching a hub on loopback by pointing its own name there.
 func (g *Guard) servesHost(host string) bool {
+	if external, err := url.Parse(g.ExternalURL); err == nil && external.Host != "" && strings.EqualFold(external.Hostname(), Host(host)) {
+		return true
+	}
 	return !Loopback(g.Listen) || Loopback(host) ||
 		slices.ContainsFunc(g.Names, func(name string) bool { return strings.EqualFold(name, Host(host)) })
 }
@@ -85,11 +108,8 @@ func public(r *http.Request) bool {
 var errWrongToken = errors.New("that is not this hub's token, which is in " + auth.TokenFile + " in its data folder")
 
 func (g *Guard) authorize(r *http.Request) error {
-	if cookie, err := r.Cookie(sessionCookie); err == nil && g.validSession(cookie.Value) {
-		return nil
-	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return g.checkToken(token)
+		return g.checkBearer(r, token)
 	}
 	if _, token, ok := r.BasicAuth(); ok {
 		return g.checkToken(token)
@@ -101,9 +121,11 @@ func (g *Guard) authorize(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if id, ok := g.Holder(key); !ok || id.Role == auth.Site {
-		return errors.New("these credentials are not the admin's or a reader's, or were revoked")
+	id, ok := g.Holders.Holder(key)
+	if !ok || !id.Role.Reads() {
+		return errors.New("these credentials are not the admin's, an operator's or a reader's, or were revoked")
 	}
+	g.Holders.Use(id)
 	return nil
 }
 
@@ -134,41 +156,4 @@ func refuse(w http.ResponseWriter, status int, message string) {
 		Status  int    `json:"status"`
 		Message string `json:"error"`
 	}{status, message}) // the caller has gone
-}
-
-// signIn takes the form fields token and next. A wrong token leads back to the page, with failed=1.
-func (g *Guard) signIn(w http.ResponseWriter, r *http.Request) {
-	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
-	next := localPath(r.FormValue("next"))
-	if err := g.checkToken(r.PostFormValue("token")); err != nil {
-		turnAway(w, r, err, url.Values{"next": {next}, "failed": {"1"}})
-		return
-	}
-	http.SetCookie(w, &http.Cookie{
-		Name: sessionCookie, Value: g.session(time.Now().Add(sessionLife).Unix()), Path: "/", MaxAge: int(sessionLife.Seconds()),
-		// Lax lets a link in an alert open its page. HTTP changes nothing, so another site gains nothing by it.
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
-	})
-	http.Redirect(w, r, next, http.StatusSeeOther)
-}
-
-// localPath returns target if no browser can read it as another site's address, and else "/".
-func localPath(target string) string {
-	if _, err := url.ParseRequestURI(target); err != nil || target[0] != '/' || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
-		return "/"
-	}
-	return target
-}
-
-// session returns a cookie that every hub with this token accepts until a Unix time.
-func (g *Guard) session(until int64) string {
-	stamp, mac := strconv.FormatInt(until, 10), hmac.New(sha256.New, []byte(g.Token))
-	mac.Write([]byte("session " + stamp))
-	return stamp + "." + hex.EncodeToString(mac.Sum(nil))
-}
-
-func (g *Guard) validSession(cookie string) bool {
-	stamp, _, _ := strings.Cut(cookie, ".")
-	until, err := strconv.ParseInt(stamp, 10, 64)
-	return err == nil && time.Now().Unix() < until && equalSecrets(cookie, g.session(until))
 }

@@ -136,6 +136,7 @@ func (e *examination) hub(ctx context.Context) {
 	for _, p := range status.Projections {
 		e.lag(p, "mend what the hub's log names for "+p.Name+", and it catches up by itself")
 	}
+	e.certificates(status.Certificates)
 	e.clock("the hub's", time.Duration(status.ClockSkew))
 	e.disk(status)
 	e.history(status.History)

@@ -43,6 +43,8 @@ var (
 
 	noisySite = gauge("noisy_cluster_bytes", "Bytes that each of the five noisiest clusters added to the streams in the last 5 to 10 minutes.", "cluster")
 
+	certificateEnd = gauge("certificate_expiry_timestamp_seconds", "When the first certificate in the chain of the hub, or of its NATS server, ends.", "certificate")
+
 	projectionLag    = gauge("projection_lag_seconds", "Time since a projection held every event; +Inf until it has caught up.", "projection")
 	projectionEvents = gauge("projection_lag_events", "Status events that a projection has not yet applied.", "projection")
 
@@ -73,6 +75,9 @@ func (shards hubCollector) Collect(out chan<- prometheus.Metric) {
 		})
 		put.engine(s)
 		put.projections(s)
+		for _, c := range s.Status.Certificates {
+			put(certificateEnd, float64(c.Expires.Unix()), c.Use)
+		}
 		if s.Fleet != nil {
 			put(epoch, float64(s.Fleet.Epoch))
 			for _, g := range s.Fleet.Groups() {

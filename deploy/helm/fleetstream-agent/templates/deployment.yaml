@@ -39,8 +39,15 @@ spec:
             - --http=:8481
             - --interval={{ .Values.interval }}
             - --outbox-size={{ include "agent.text" .Values.outboxSize }}
+            {{- if and .Values.joinKey (not (and .Values.existingSecret .Values.cluster .Values.persistence.enabled)) }}
+              {{- fail "joinKey: it needs existingSecret, cluster and persistence, for a pod that loses its key must be approved again" }}
+            {{- end }}
             {{- if .Values.existingSecret }}
+            {{- if .Values.joinKey }}
+            - --join=/etc/fleetstream/{{ .Values.joinKey }}
+            {{- else }}
             - --creds=/etc/fleetstream/{{ .Values.credsKey }}
+            {{- end }}
             {{- with .Values.caKey }}
             - --ca=/etc/fleetstream/{{ . }}
             {{- end }}

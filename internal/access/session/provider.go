@@ -1,0 +1,174 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+)
+
+// OIDC says which provider of OpenID Connect names people, and whom of them to admit.
+type OIDC struct {
+	Issuer, ClientID, ClientSecret string
+	// Someone in any of Groups is admitted, and so is a verified address in any of Domains.
+	Groups, Domains []string
+	GroupsClaim     string
+	// Scopes are asked for besides the usual ones.
+	Scopes []string
+}
+
+// Validate refuses settings that cannot work, in the words of the flags.
+func (o OIDC) Validate() error {
+	named := slices.Concat(o.Groups, o.Domains)
+	switch u, err := url.Parse(o.Issuer); {
+	case o.Issuer == "" && o.ClientID == "" && len(named) == 0:
+		return nil
+	case o.Issuer == "" || o.ClientID == "":
+		return errors.New("OpenID Connect needs both --oidc-issuer and --oidc-client-id")
+	case err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !Loopback(u.Host)):
+		return fmt.Errorf("--oidc-issuer %q must be an https:// URL", o.Issuer)
+	case len(named) == 0 || slices.Contains(named, ""):
+		return errors.New("--oidc-issuer needs an --oidc-group or an --oidc-domain, or all who have an account there could read")
+	}
+	return nil
+}
+
+// Provider is an OIDC in use. It is first asked when someone signs in, so a hub starts without it.
+type Provider struct {
+	OIDC
+	client     *http.Client
+	discovered atomic.Pointer[oidc.Provider]
+}
+
+// NewProvider returns nil if the settings name none.
+func NewProvider(o OIDC, roots *x509.CertPool) *Provider {
+	if o.Issuer == "" {
+		return nil
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return &Provider{OIDC: o, client: &http.Client{Transport: transport, Timeout: 15 * time.Second}}
+}
+
+// terms words whom the provider may admit.
+func (p *Provider) terms() string {
+	if p == nil {
+		return ""
+	}
+	return fmt.Sprintf("%q %q %q %q", p.Issuer, p.ClientID, p.Groups, p.Domains)
+}
+
+func (p *Provider) discover(ctx context.Context) (*oidc.Provider, error) {
+	if found := p.discovered.Load(); found != nil {
+		return found, nil
+	}
+	found, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer)
+	if err != nil {
+		return nil, fmt.Errorf("ask the provider for its settings: %w", err)
+	}
+	p.discovered.Store(found)
+	return found, nil
+}
+
+// flow asks for the scope groups only where it is offered: some providers refuse a scope that they do not know.
+func (p *Provider) flow(found *oidc.Provider, callback string) *oauth2.Config {
+	var offered struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	scopes := append([]string{oidc.ScopeOpenID, "profile", "email"}, p.Scopes...)
+	if found.Claims(&offered) == nil && len(p.Groups) > 0 && slices.Contains(offered.Scopes, "groups") && !slices.Contains(scopes, "groups") {
+		scopes = append(scopes, "groups")
+	}
+	return &oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: found.Endpoint(), RedirectURL: callback, Scopes: scopes}
+}
+
+// verify checks an ID token, and returns what it says of the person.
+func (p *Provider) verify(ctx context.Context, raw string) (*oidc.IDToken, claims, error) {
+	found, err := p.discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	token, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	if err != nil {
+		return nil, nil, fmt.Errorf("check the ID token: %w", err)
+	}
+	said := claims{}
+	return token, said, token.Claims(&said)
+}
+
+// redeem returns what the provider says of the person to whom it gave a code.
+func (p *Provider) redeem(ctx context.Context, callback, code string, began attempt) (claims, error) {
+	ctx = oidc.ClientContext(ctx, p.client)
+	found, err := p.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := p.flow(found, callback).Exchange(ctx, code, oauth2.VerifierOption(began.verifier))
+	if err != nil {
+		return nil, fmt.Errorf("redeem the code: %w", err)
+	}
+	raw, _ := tokens.Extra("id_token").(string) // none fails the check
+	token, said, err := p.verify(ctx, raw)
+	switch {
+	case err != nil:
+		return nil, err
+	case token.Nonce != began.nonce:
+		return nil, errors.New("the ID token is of another sign-in")
+	case p.admit(said) == nil && said.text("name") != "":
+		return said, nil
+	}
+	// Many providers keep the ID token small, and tell the rest only when asked.
+	if info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(tokens)); err == nil && info.Subject == token.Subject {
+		return said, info.Claims(&said)
+	}
+	return said, nil
+}
+
+var errNotAdmitted = errors.New("is in none of the groups and domains that this hub admits")
+
+func (p *Provider) admit(said claims) error {
+	email := said.text("email")
+	at := strings.LastIndex(email, "@")
+	inDomain := func(domain string) bool { return strings.EqualFold(strings.TrimPrefix(domain, "@"), email[at+1:]) }
+	inGroup := func(group string) bool { return slices.Contains(said.list(cmp.Or(p.GroupsClaim, "groups")), group) }
+	if at > 0 && said.text("email_verified") == "true" && slices.ContainsFunc(p.Domains, inDomain) || slices.ContainsFunc(p.Groups, inGroup) {
+		return nil
+	}
+	return fmt.Errorf("%s %w", said.name(), errNotAdmitted)
+}
+
+// claims have the names and the types that each provider likes.
+type claims map[string]any
+
+func (c claims) text(name string) string {
+	if c[name] == nil {
+		return ""
+	}
+	return fmt.Sprint(c[name])
+}
+
+func (c claims) list(name string) (texts []string) {
+	values, isList := c[name].([]any)
+	if !isList {
+		return []string{c.text(name)}
+	}
+	for _, value := range values {
+		texts = append(texts, fmt.Sprint(value))
+	}
+	return texts
+}
+
+func (c claims) name() string {
+	return fmt.Sprintf("%.100s", cmp.Or(c.text("name"), c.text("email"), c.text("preferred_username"), c.text("sub")))
+}
