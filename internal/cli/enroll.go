@@ -24,7 +24,7 @@ const enrolTimeout = time.Minute
 type enrolment struct {
 	*app
 	file, out                             string
-	labels                                []string
+	labels, annotate                      []string
 	reader, operator, force, skipExisting bool
 	overlap                               time.Duration
 }
@@ -48,8 +48,8 @@ func (a *app) enrollCommand() *cobra.Command {
 
 Enrolling a name again replaces its credentials. It keeps its spec, and its labels unless new ones are given.
 
-With -f, the CSV file has a column "name", and each other column is a label. The credentials go to
-NAME.creds in the folder --out. If any row is bad, each such row is reported and nobody is enrolled.
+With -f, the CSV file has a column "name", and each other column is a label or, by --annotate, an annotation.
+The credentials go to NAME.creds in the folder --out. If any row is bad, each such row is reported and nobody is enrolled.
 A site that the hub knows is such a row, unless --skip-existing passes over it or --force replaces its key.`,
 		Example: `  fleetstream enroll shop-12 -l region=eu -l carrier=lte --out shop-12.creds
   fleetstream enroll -f sites.csv --out creds/
@@ -73,6 +73,7 @@ A site that the hub knows is such a row, unless --skip-existing passes over it o
 	flags.Var(durationFlag(&e.overlap), "overlap", "leave the key that is replaced working for this long")
 	flags.BoolVar(&e.force, "force", false, "overwrite credentials files, and with -f replace the keys of sites that are enrolled")
 	flags.BoolVar(&e.skipExisting, "skip-existing", false, "leave alone the sites that the hub knows, or whose credentials files exist")
+	addAnnotate(cmd, &e.annotate)
 	_ = cmd.MarkFlagRequired("out") // the flag exists
 	exclude(cmd, "reader", "file", "label")
 	exclude(cmd, "operator", "reader", "file", "label")
@@ -110,7 +111,7 @@ func (e *enrolment) readFile(common map[string]string) ([]applicant, error) {
 		return nil, err
 	}
 	defer src.Close()
-	applicants, err := readSites(src, common)
+	applicants, err := readSites(src, common, e.annotate)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -206,7 +207,7 @@ func (e *enrolment) checkEnrolled(ctx context.Context, applicants []applicant) (
 		}
 	}
 	if skipped := len(applicants) - len(left); skipped > 0 {
-		e.notef("skipped, as the hub knows them: %d; no files were written for those", skipped)
+		e.notef("skipped, as the hub knows them: %d; they get no file, and 'apply' is what updates their labels", skipped)
 	}
 	return left, nil
 }

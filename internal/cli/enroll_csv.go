@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
 )
@@ -26,14 +28,27 @@ var nameHeadings = []string{"name", "cluster", "site"}
 
 // sheet is a CSV file, read up to the end of its header.
 type sheet struct {
-	rows *csv.Reader
-	// keys holds each column's label key, and name is the index of the column of names.
-	keys []string
+	rows    *csv.Reader
+	columns []column
+	// name is the index of the column of names.
 	name int
 }
 
+// column is a label, or an annotation.
+type column struct {
+	key        string
+	annotation bool
+}
+
+// annotationPrefix in a heading does what --annotate does.
+const annotationPrefix = "annotation:"
+
+func addAnnotate(cmd *cobra.Command, headings *[]string) {
+	cmd.Flags().StringSliceVar(headings, "annotate", nil, "make the CSV `COLUMN` of this heading an annotation, which can hold any text (repeatable)")
+}
+
 // readSites returns one applicant for each row, good or bad. A row's labels override the common ones.
-func readSites(src io.Reader, common map[string]string) ([]applicant, error) {
+func readSites(src io.Reader, common map[string]string, annotate []string) ([]applicant, error) {
 	text, err := io.ReadAll(io.LimitReader(input.Text(src), maxSitesBytes+1))
 	if err != nil {
 		return nil, err
@@ -41,7 +56,7 @@ func readSites(src io.Reader, common map[string]string) ([]applicant, error) {
 	if len(text) > maxSitesBytes {
 		return nil, errors.New("it is over the limit of 64 MiB")
 	}
-	s, err := openSheet(text)
+	s, err := openSheet(text, annotate)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +91,7 @@ func readSites(src io.Reader, common map[string]string) ([]applicant, error) {
 }
 
 // openSheet takes the delimiter under which a row has a heading for the names.
-func openSheet(text []byte) (*sheet, error) {
+func openSheet(text []byte, annotate []string) (*sheet, error) {
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	for _, delimiter := range ",;\t|" {
 		s := &sheet{rows: csv.NewReader(bytes.NewReader(text))}
@@ -84,7 +99,7 @@ func openSheet(text []byte) (*sheet, error) {
 		for range maxPreamble {
 			cells, line, _ := s.next() // what does not parse is not the header
 			if s.name = nameColumn(cells); s.name >= 0 {
-				if err := s.setKeys(cells); err != nil {
+				if err := s.setColumns(cells, annotate); err != nil {
 					return nil, fmt.Errorf("line %d: %w", line, err)
 				}
 				return s, nil
@@ -103,20 +118,21 @@ func nameColumn(headings []string) int {
 	return -1
 }
 
-// setKeys lowers the headings' case, so that "Region" gives the label that selectors look for.
-func (s *sheet) setKeys(headings []string) error {
-	if len(headings) > maxColumns {
-		return fmt.Errorf("it is over the limit of %d columns", maxColumns)
-	}
+// setColumns lowers the headings' case, so that "Region" gives the label that selectors look for.
+func (s *sheet) setColumns(headings, annotate []string) error {
 	for _, heading := range headings {
-		key := strings.ToLower(heading)
-		if key != "" && slices.Contains(s.keys, key) {
+		var c column
+		c.key, c.annotation = strings.CutPrefix(strings.ToLower(heading), annotationPrefix)
+		if c.annotation || slices.ContainsFunc(annotate, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), heading) }) {
+			c = column{strings.Join(strings.Fields(c.key), "-"), true}
+		}
+		if c.key != "" && slices.Contains(s.columns, c) {
 			return fmt.Errorf("two columns are headed %q", heading)
 		}
-		if err := events.Validate(&events.Register{Cluster: "any", Labels: map[string]string{key: ""}}); key != "" && err != nil {
-			return fmt.Errorf("the heading %q cannot be a label's key: use letters, digits, '-', '_' and '.'", heading)
+		if err := events.Validate(&events.Register{Cluster: "any", Labels: map[string]string{c.key: ""}}); c.key != "" && err != nil {
+			return fmt.Errorf("the heading %q cannot be a key: use letters, digits, '-', '_' and '.'; only with --annotate may it hold spaces", heading)
 		}
-		s.keys = append(s.keys, key)
+		s.columns = append(s.columns, c)
 	}
 	return nil
 }
@@ -136,20 +152,39 @@ func (s *sheet) next() (cells []string, line int, err error) {
 }
 
 func (s *sheet) site(cells []string, common map[string]string) (site applicant) {
-	site.Labels = maps.Clone(common)
+	site.Labels, site.Annotations = maps.Clone(common), s.emptyAnnotations()
 	for i, cell := range cells {
 		switch {
 		case cell == "":
 		case i == s.name:
 			site.Name = cell
-		case i >= len(s.keys) || s.keys[i] == "":
+		case i >= len(s.columns) || s.columns[i].key == "":
 			site.problem = fmt.Errorf("%q is in column %d, which has no heading", cell, i+1)
+		case s.columns[i].annotation:
+			site.Annotations[s.columns[i].key] = cell
 		default:
-			site.Labels[s.keys[i]] = cell
+			site.Labels[s.columns[i].key] = cell
 		}
 	}
 	if site.problem == nil {
-		site.problem = events.Validate(&events.Register{Cluster: site.Name, Labels: site.Labels})
+		site.problem = events.Validate(&events.Register{Cluster: site.Name, Labels: site.Labels, Annotations: site.Annotations})
+	}
+	if bad, ok := errors.AsType[*events.FieldError](site.problem); ok && strings.HasPrefix(bad.Field, "labels.") {
+		site.problem = fmt.Errorf("%w; --annotate makes a column free text", bad)
 	}
 	return site
+}
+
+// emptyAnnotations returns one for each such column, or nil if there is none.
+func (s *sheet) emptyAnnotations() map[string]string {
+	empty := map[string]string{}
+	for _, c := range s.columns {
+		if c.annotation && c.key != "" {
+			empty[c.key] = ""
+		}
+	}
+	if len(empty) == 0 {
+		return nil
+	}
+	return empty
 }

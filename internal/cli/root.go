@@ -86,6 +86,7 @@ func (a *app) root() *cobra.Command {
 		a.waitCommand(),
 	)
 	group(changeGroup,
+		a.applyCommand(),
 		a.publishCommand(),
 		a.labelCommand(),
 		a.removeCommand(),

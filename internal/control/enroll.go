@@ -35,6 +35,8 @@ type Applicant struct {
 	Key  string `json:"key"`
 	// Labels replace a site's own, unless there are none.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are set beside a site's own. An empty one is removed.
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Enrolment is the reply of Enroll.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access"
+	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/processors"
@@ -104,6 +105,9 @@ func (s *shard) relabel(ctx context.Context, request control.RelabelRequest) (no
 		return none, err
 	}
 	patch := &events.Label{Cluster: request.Cluster, Set: request.Set, Unset: request.Unset}
+	if s.hub.cfg.Authenticates() { // nobody else may make this call
+		patch.By = string(auth.Admin)
+	}
 	register, err := s.registration(ctx, request.Cluster)
 	if err != nil {
 		return none, err

@@ -105,7 +105,8 @@ func TestAFleetJoinsAndChangesKeysAndNeverGoesUnknown(t *testing.T) {
 
 func testFleetLife(t *testing.T, f *fleet) {
 	token, byHand := f.joinToken("eu", "--uses", "3", "-l", "region=eu"), f.enroll("c")
-	first, data := f.agent(t.TempDir(), "--join", token, "--cluster", "a"), t.TempDir()
+	lost, data := t.TempDir(), t.TempDir()
+	f.agent(lost, "--join", token, "--cluster", "a")
 	second := f.agent(data, "--join", token, "--cluster", "b")
 	f.agent(t.TempDir(), "--creds", byHand)
 	for _, name := range []string{"a", "b", "c"} {
@@ -118,8 +119,9 @@ func testFleetLife(t *testing.T, f *fleet) {
 	rebuilt.Stderr.Await(t, "fleetstream approve")
 	f.awaitUse("a", control.Active, control.Waiting)
 	wantText(t, f.cli().OK("token", "list"), "UsedUp")
+	oldKey := f.connect(filepath.Join(lost, "site.creds"))
 	f.cli().OK("approve", "a")
-	first.Stderr.Await(t, "credentials")
+	wantError(t, tryPublish(t, oldKey, harness.Probe("a", events.False)), client.ErrUnauthorized)
 	f.awaitUse("a", control.Active)
 
 	f.cli().OK("enroll", "c", "--out", byHand, "--force", "--overlap", "2s")
@@ -137,6 +139,7 @@ func testFleetLife(t *testing.T, f *fleet) {
 	for _, name := range []string{"a", "b", "c"} {
 		f.awaitUse(name, control.Active)
 	}
+	f.cli().OK("revoke", "a")
 	f.cli().OK("remove", "a")
 	f.awaitUse("b", control.Active)
 	wantNoneUnknown(t, f)

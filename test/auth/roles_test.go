@@ -87,7 +87,7 @@ func TestEveryRoleAgainstEveryAction(t *testing.T) {
 			{"fleet.main.hub.backup-stage", `{}`, "admin"},
 		}
 		for _, kind := range events.EntryTypes() {
-			entry := action{events.EntrySubject("main", "", kind), `{"name":"x","cluster":"other","action":"a","role":"r","for":"1h","until":"2099-01-01T00:00:00Z"}`, operators}
+			entry := action{events.EntrySubject("main", "", kind), `{"name":"x","cluster":"other","action":"a","role":"r","for":"1h"}`, operators}
 			if slices.Contains([]events.EntryType{"register", "remove", "credential"}, kind) {
 				entry.roles = "admin"
 			}

@@ -36,6 +36,8 @@ type tab struct {
 
 	mu     sync.Mutex
 	faults []string
+	// other is one more origin that the page may lead to.
+	other string
 }
 
 func openTab(t *testing.T, origin string) *tab {
@@ -67,7 +69,7 @@ func (b *tab) observe(event any) {
 	defer b.mu.Unlock()
 	switch e := event.(type) {
 	case *network.EventRequestWillBeSent:
-		if !strings.HasPrefix(e.Request.URL, b.origin+"/") {
+		if !strings.HasPrefix(e.Request.URL, b.origin+"/") && !strings.HasPrefix(e.Request.URL, b.other+"/") {
 			b.faults = append(b.faults, "fetched "+e.Request.URL)
 		}
 	case *log.EventEntryAdded:
@@ -79,6 +81,12 @@ func (b *tab) observe(event any) {
 	case *page.EventJavascriptDialogOpening:
 		b.faults = append(b.faults, "opened a dialog: "+e.Message)
 	}
+}
+
+func (b *tab) allow(origin string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.other = origin
 }
 
 func (b *tab) takeFaults() string {

@@ -1,0 +1,126 @@
+package auth_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+func writeTree(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, text := range files {
+		harness.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+}
+
+func wantOutput(t *testing.T, got string, lines ...string) {
+	t.Helper()
+	if diff := cmp.Diff(strings.Join(lines, "\n"), strings.TrimSuffix(got, "\n")); diff != "" {
+		t.Fatalf("-want +got:\n%s", diff)
+	}
+}
+
+func TestApplyMakesTheHubMatchTheFiles(t *testing.T) {
+	f := startFleet(t, withAuth)
+	admin, ops := f.cli(), f.as(f.enroll("--operator", "ci"))
+	writeTree(t, f.dir, map[string]string{
+		"a/policies.YAML": utf16LE("type: policy\r\nname: slow\r\nsilenceLimit: 300s\r\nkinds: {Node: {negative: []}}\r\n---\r\ntype: group\r\nname: eu\r\nselector: region=eu\r\n"),
+		"b.json": `{"type":"maintenance","name":"rewire","selector":"region=eu","end":"2099-01-01T01:00:00.0005+01:00"}
+			{"type":"maintenance","name":"past","cluster":"depot","end":"2020-01-01T00:00:00Z"}`,
+		"c.yml":     "type: register\ncluster: depot\nlabels: {region: eu}\nannotations: {town: Köln}\nspec: {zone: z, taints: [{key: k, effect: NoExecute}]}\n",
+		"README.md": "not read", ".git/config.yaml": "not: read",
+	})
+	wantFailure(t, ops.Run("apply", "-f", f.dir), 1, "cluster depot", "admin.creds", "nothing was applied")
+	wantOutput(t, admin.OK("apply", "-f", f.dir), "policy slow created", "group eu created", "maintenance rewire created", "cluster depot created")
+	wantOutput(t, ops.OK("apply", "-f", f.dir, "--prune"))
+
+	var printed string
+	harness.Eventually(t, func() error {
+		if r := admin.Run("get", "group", "eu"); r.Code != 0 {
+			return errors.New(r.Stderr)
+		}
+		return nil
+	})
+	for _, kind := range []string{"policies", "groups", "maintenance", "registrations"} {
+		printed += admin.OK("get", kind, "-o", "yaml")
+	}
+	wantOutput(t, admin.Input(printed).OK("apply", "-f", "-", "--prune"))
+	other := startFleet(t, withAuth).cli().Input(printed)
+	wantOutput(t, other.OK("apply", "-f", "-"), "policy slow created", "group eu created", "maintenance rewire created", "cluster depot created")
+
+	writeTree(t, f.dir, map[string]string{"a/policies.YAML": "type: policy\nname: slow\nsilenceLimit: 9m\n"})
+	before := len(f.entries())
+	for bad, why := range map[string]string{
+		"type: policy\nname: x\nselecter: a=b":   "selecter",
+		"type: policy\nname: slow":               "policy slow is also at",
+		"type: register\ncluster: x\nlables: {}": "lables",
+		"type: remove\ncluster: depot":           "'publish'",
+		"type: [":                                "z.yaml",
+	} {
+		writeTree(t, f.dir, map[string]string{"z.yaml": bad})
+		wantFailure(t, admin.Run("apply", "-f", f.dir, "--prune"), 1, "z.yaml", why, "nothing was applied")
+	}
+	wantFailure(t, admin.Run("apply", "-f", t.TempDir(), "--prune"), 1, "declare nothing")
+	writeTree(t, f.dir, map[string]string{"z.yaml": ""})
+	diff := ops.OK("apply", "-f", f.dir, "--prune", "--dry-run")
+	for _, part := range []string{"policy slow would be changed", "\n-silenceLimit: 5m0s\n+silenceLimit: 9m0s\n", "group eu would be deleted"} {
+		wantText(t, diff, part)
+	}
+	if len(f.entries()) != before {
+		t.Fatal("a refusal or a dry run wrote to the log")
+	}
+	wantOutput(t, ops.OK("apply", "-f", f.dir), "policy slow changed")
+	wantOutput(t, ops.OK("apply", "-f", f.dir, "--prune"), "group eu deleted")
+}
+
+func TestAnEditedCSVChangesNoKey(t *testing.T) {
+	f := startFleet(t, withAuth)
+	sites := writeFile(t, "sites.csv", "name,region,pilot,Town,annotation:Opening Hours\na,eu,yes,Bad Tölz,Mon-Sat 08:00-20:00\nb,eu,,Ulm,\n")
+	wantFailure(t, f.cli().Run("enroll", "-f", sites, "--out", f.dir), 1, "--annotate")
+	wantFailure(t, f.cli().Run("enroll", "-f", sites, "--out", f.dir, "--annotate", "twon"), 1, "--annotate")
+	f.cli().OK("enroll", "-f", sites, "--out", f.dir, "--annotate", "town")
+	wantOutput(t, f.cli().OK("apply", "-f", sites, "--annotate", "town"))
+	harness.Publish(t, f.admin, events.Entry{Payload: &events.Register{Cluster: "b", Spec: events.ClusterSpec{Provider: "metal"}}})
+
+	sites = writeFile(t, "sites.csv", "name,region,annotation:town\na,us,St. Louis\nb,eu,\n")
+	wantOutput(t, f.as(f.enroll("--operator", "ci")).OK("apply", "-f", sites), "cluster a changed", "cluster b changed")
+	for _, want := range []events.Register{
+		{Cluster: "a", Labels: map[string]string{"region": "us"}, Annotations: map[string]string{"town": "St. Louis"}},
+		{Cluster: "b", Labels: map[string]string{"region": "eu"}, Spec: events.ClusterSpec{Provider: "metal"}},
+	} {
+		if diff := cmp.Diff(want, f.registration("main", want.Cluster)); diff != "" {
+			t.Error(diff)
+		}
+	}
+	harness.Publish(t, f.connect(filepath.Join(f.dir, "a.creds")), harness.Probe("a", events.True))
+}
+
+func TestSettingsOfThePast(t *testing.T) {
+	h := harness.StartHub(t)
+	cli := h.CLI()
+	harness.Publish(t, h.Client(), harness.Probe("shop", events.True))
+	var times []string
+	for _, entries := range []string{
+		`{"type":"probe","cluster":"shop","status":"True"}`,
+		`{"type":"policy","name":"p","priority":11} {"type":"maintenance","name":"w","cluster":"shop","reason":"rewiring"}`,
+		`{"type":"policy","name":"p","priority":22} {"type":"policy","name":"q"}`,
+		`{"type":"policy","name":"p","deleted":true} {"type":"maintenance","name":"w","deleted":true}`,
+	} {
+		cli.Input(entries).OK("publish", "-f", "-")
+		times = append(times, time.Now().Format(time.RFC3339Nano), cli.OK("get", "policies")+cli.OK("get", "maintenance"))
+	}
+	for i := 0; i < len(times); i += 2 {
+		wantOutput(t, cli.OK("get", "policies", "--at", times[i])+cli.OK("get", "maintenance", "--at", times[i]), strings.TrimSuffix(times[i+1], "\n"))
+	}
+	wantText(t, cli.OK("get", "policy", "p", "--at", times[2]), "11")
+	wantFailure(t, cli.Run("get", "policy", "q", "--at", times[2]), 1, "not found")
+}
