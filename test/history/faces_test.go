@@ -215,6 +215,9 @@ func (f faces) pages(at time.Time) {
 func (f faces) gate() {
 	out := f.hub.CLI().Run("wait", "--for", "object=App/apps/pos", "--timeout", "0s", "-o", "json").Stdout
 	f.same("wait", out, `"cluster":"(\w+)","why":"(is silent|has no|App)`, func(c *truth) string {
+		if c.status("Maintenance") == "True" {
+			return ""
+		}
 		return cmp.Or(onlyIf(c.unheard(), "is silent"), onlyIf(c.pos == nil, "has no"), onlyIf(c.pos != nil && c.pos.Status != "True", "App"))
 	})
 }
@@ -245,6 +248,9 @@ func (f faces) alerts() {
 	got := map[string]string{}
 	for _, a := range parse[[]struct{ Labels map[string]string }](f.t, string(<-posted)) {
 		got[a.Labels["cluster"]] = a.Labels["alertname"]
+		if cause := a.Labels["fleet_cause"]; a.Labels["cluster"] != "" && a.Labels["alertname"] != alerts.Flapping { // which outlasts a silence
+			contains(f.t, must(harness.Get(f.hub.HTTPURL()+"/v1/causes?cause="+cause)), `"cluster":"`+a.Labels["cluster"]+`"`)
+		}
 	}
 	equal(f.t, "alerts", got, f.want.each((*truth).alert))
 }

@@ -31,7 +31,7 @@ func (v *View) Facts(cluster string, window availability.Span, terms availabilit
 type factQuery struct {
 	*View
 	window availability.Span
-	terms availability.Terms
+	terms  availability.Terms
 	// first and last are the last rows by the window's start and by its end.
 	first, last int64
 	// pick is the condition that picks the chunk's clusters by name.
