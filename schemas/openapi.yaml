@@ -349,7 +349,7 @@ components:
             reset: {type: string, format: date-time, description: The last reset since `at`. Changes before it may be unknown}
             items:
               type: array
-              items: {type: object, required: [shard, name]}
+              items: {type: object, required: [shard, name], additionalProperties: true}
     Error:
       type: object
       required: [status, error]

@@ -58,12 +58,13 @@ func (run *applying) held(ctx context.Context, wanted []declared) (holdings, err
 			names = append(names, key.name)
 		}
 	}
-	for some := range slices.Chunk(names, control.MaxNames) {
-		found, err := ask(ctx, c, control.GetRegistrations, some)
+	for left := names; len(left) > 0; {
+		reply, err := ask(ctx, c, control.GetRegistrations, left[:min(len(left), 1000)])
 		if err != nil {
 			return nil, err
 		}
-		for _, r := range found {
+		left = left[reply.Answered:]
+		for _, r := range reply.Found {
 			held[declaredKey{"cluster", r.Cluster}] = &r
 		}
 	}

@@ -120,6 +120,9 @@ func nameColumn(headings []string) int {
 
 // setColumns lowers the headings' case, so that "Region" gives the label that selectors look for.
 func (s *sheet) setColumns(headings, annotate []string) error {
+	if len(headings) > maxColumns {
+		return fmt.Errorf("it is over the limit of %d columns", maxColumns)
+	}
 	for _, heading := range headings {
 		var c column
 		c.key, c.annotation = strings.CutPrefix(strings.ToLower(heading), annotationPrefix)

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -15,16 +16,31 @@ const (
 	GetRegistration Call[string, events.Register] = "registration"
 	// GetNoisiest names the sites that cost most.
 	GetNoisiest Call[None, []Load] = "noisiest"
-	// GetRegistrations takes up to MaxNames clusters, and leaves out those that do not exist.
-	GetRegistrations Call[[]string, []events.Register] = "registrations"
+	// GetRegistrations answers for the first of some clusters, one at least.
+	GetRegistrations Call[[]string, Registrations] = "registrations"
 	// Relabel changes some labels of a cluster that exists. The commands of the first release use it.
 	Relabel Call[RelabelRequest, None] = "relabel"
 	// Rebuild drops the named projection, or each that stores data, and replies with their names.
 	Rebuild Call[RebuildRequest, []string] = "rebuild"
 )
 
-// MaxNames keeps the reply of GetRegistrations within one message.
-const MaxNames = 25
+// Registrations is the reply of GetRegistrations.
+type Registrations struct {
+	// Answered counts the clusters that were looked up, and Found has those that exist.
+	Answered int               `json:"answered"`
+	Found    []events.Register `json:"found"`
+}
+
+// LookUp answers for as many clusters as fit in a message.
+func LookUp(clusters []string, find func(string) (events.Register, bool)) (reply Registrations) {
+	for size := 0; reply.Answered < len(clusters) && size < pageBytes; reply.Answered++ {
+		if r, known := find(clusters[reply.Answered]); known {
+			data, _ := json.Marshal(r) // it was decoded from an entry
+			size, reply.Found = size+len(data), append(reply.Found, r)
+		}
+	}
+	return reply
+}
 
 // The lists that a shard's writer gives.
 var (

@@ -82,15 +82,8 @@ func (s *shard) registration(ctx context.Context, cluster string) (events.Regist
 	return register, err
 }
 
-func (s *shard) registrations(ctx context.Context, clusters []string) ([]events.Register, error) {
-	return inspect(ctx, s, func(f *processors.Fold) (found []events.Register) {
-		for _, name := range clusters[:min(len(clusters), control.MaxNames)] {
-			if r, known := f.Registration(name); known {
-				found = append(found, r)
-			}
-		}
-		return found
-	})
+func (s *shard) registrations(ctx context.Context, clusters []string) (control.Registrations, error) {
+	return inspect(ctx, s, func(f *processors.Fold) control.Registrations { return control.LookUp(clusters, f.Registration) })
 }
 
 func (s *shard) receipt(_ context.Context, of control.Sender) (r control.Receipt, err error) {

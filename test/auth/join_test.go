@@ -149,23 +149,48 @@ func testFleetLife(t *testing.T, f *fleet) {
 	}
 }
 
+func (f *fleet) awaitTrust(holders string) {
+	f.t.Helper()
+	harness.Eventually(f.t, func() error {
+		if r := f.cli().Run("ca", "status"); !strings.Contains(r.Stdout, holders) {
+			return fmt.Errorf("%+v", r)
+		}
+		return nil
+	})
+}
+
+func TestAnAgentLearnsItsOwnersNextAuthorityAndNoneThatLocksItOut(t *testing.T) {
+	cert, key, ca := harness.Certificate(t)
+	nextCert, nextKey, nextCA := harness.Certificate(t)
+	f := startFleet(t, withAuth, func(c *hub.Config) { c.Security.Cert, c.Security.Key, c.Security.CA = cert, key, ca })
+	restart := func(cert, key, ca string) {
+		f.Stop()
+		f.Config.Security.Cert, f.Config.Security.Key, f.Config.Security.CA = cert, key, ca
+		f.Start()
+	}
+	agent := f.agent(t.TempDir(), "--creds", f.enroll("shop"))
+	restart(cert, key, "")
+	agent.Stderr.Await(t, "do not sign")
+	restart(cert, key, writeFile(t, "both.pem", readFile(t, ca)+readFile(t, nextCA)))
+	f.awaitTrust("1 of 1")
+	restart(nextCert, nextKey, nextCA)
+	f.awaitTrust("1 of 1")
+	f.awaitUse("shop", control.Active)
+}
+
 func changeAuthority(t *testing.T, f *fleet) {
 	wantFailure(t, f.cli().Run("ca", "switch"), 1, "ca prepare")
 	stale := f.enroll("--reader", "wall")
 	f.cli().OK("ca", "prepare")
-	harness.Eventually(t, func() error {
-		if status := f.cli().OK("ca", "status"); !strings.Contains(status, "3 of 4") {
-			return errors.New(status)
-		}
-		return nil
-	})
+	f.awaitTrust("3 of 4")
 	wantFailure(t, f.cli().Run("ca", "switch"), 1, "1 of 4", "--force")
 	wantText(t, f.cli().OK("get", "credentials", "wall"), "OldCA")
 	fresh := f.enroll("--reader", "wall", "--overlap", "1h")
 	f.cli().OK("ca", "switch", "--force")
 	wantFailure(t, f.as(stale).Run("get", "clusters"), 1, "unknown authority")
 	f.as(fresh).OK("get", "clusters")
-	f.Stop() // every site must now trust the new authority
+	f.awaitTrust("3 of 5") // the agents have dropped the old one
+	f.Stop()               // every site must now trust the new authority
 	f.Start()
 	f.admin = f.connect(f.adminCreds())
 	harness.Eventually(t, func() error {

@@ -124,12 +124,14 @@ func TestTheHubSaysWhoChangedWhat(t *testing.T) {
 		_, err := streams.ParseAck(request(t, f.stock(creds), &nats.Msg{Subject: "fleet.main.ctl.group", Data: []byte(`{"name":"eu","by":"admin","BY":"x"}`)}).Data)
 		harness.Must(t, err)
 		ops.OK("maintenance", "add", "rewire", "--cluster", "shop")
+		ops.OK("ack", "shop", "--for", "1h", "--reason", "not built yet")
 		ops.OK("label", "-l", "region=eu", "wave=2")
 		wantText(t, ops.OK("get", "clusters", "-l", "wave=2"), "shop")
 		f.cli().OK("maintenance", "end", "rewire")
 		f.cli().OK("revoke", "ops")
 		wantFailure(t, ops.Input(`{"type":"group","name":"late"}`).Run("publish", "-f", "-"), 1, "revoked")
 		f.awaitChanges("site shop enrolled by admin", "operator ops enrolled by admin", "policy slow set by ops", "group eu set by ops", "maintenance rewire set by ops",
+			"cluster shop acknowledged for 1h0m0s: not built yet by ops",
 			"cluster shop labelled wave=2 by ops", "maintenance rewire deleted by admin", "operator ops revoked by admin")
 		wantFailure(t, f.cli().Run("enroll", "--operator", "admin", "--out", f.dir+"/x"), 1, "cannot be named admin")
 	})

@@ -84,7 +84,8 @@ func TestAnswersMatchTheOpenAPIDocument(t *testing.T) {
 	log, seconds := randomScript(3, 300)
 	log.add(seconds, "register", "'cluster':'a'").probe(seconds, "a", "True").add(seconds, "node", "'cluster':'a','name':'n'")
 	h := log.hub(t)
-	harness.Publish(t, h.Client(), harness.Probe("a", events.True), events.Entry{Cluster: "a", Payload: &events.Object{Kind: "Fresh", Name: "x"}})
+	harness.Publish(t, h.Client(), harness.Probe("a", events.True), events.Entry{Cluster: "a", Payload: &events.Object{Kind: "Fresh", Name: "x"}},
+		events.Entry{Payload: &events.Maintenance{Name: "elsewhere", Cluster: "nobody"}})
 	served, err := harness.Get(h.HTTPURL() + "/v1/openapi.yaml")
 	harness.Must(t, err)
 	var doc document

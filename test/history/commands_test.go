@@ -72,7 +72,7 @@ func TestGetAtEqualsTheFold(t *testing.T) {
 	}
 	contains(t, fails(t, cli, 1, "get", "clusters", "--at", "7d"), "before the oldest kept data", log.stamp(0))
 	contains(t, fails(t, cli, 1, "get", "objects", "nobody", "--at", "1h"), "not found")
-	contains(t, fails(t, cli, 2, "get", "policies", "--at", "1h"), "no history")
+	contains(t, fails(t, cli, 2, "get", "credentials", "--at", "1h"), "--type change")
 	contains(t, fails(t, offline(t), 1, "get", "clusters", "--at", "1h"), "point --api at yours")
 }
 

@@ -13,11 +13,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
-// Bucket names the KV bucket in which all hubs keep sessions, each under a hash of its cookie.
-const Bucket = "FLEET_SESSIONS"
-
 const (
-	prefix       = "$KV." + Bucket + "."
+	prefix       = "$KV." + streams.SessionBucket + "."
 	storeTimeout = 2 * time.Second
 	// maxRemembered bounds the sessions that outlast an outage of NATS.
 	maxRemembered = 10_000
@@ -30,7 +27,7 @@ type record struct {
 	Until time.Time `json:"until"`
 }
 
-// Store keeps sessions. It is safe for concurrent use.
+// Store keeps the sessions of all hubs, each under a hash of its cookie. It is safe for concurrent use.
 type Store struct {
 	JS       jetstream.JetStream
 	Replicas int
@@ -42,7 +39,7 @@ type Store struct {
 
 // Create makes the bucket if there is none. When it is full, the oldest sessions end.
 func (s *Store) Create(ctx context.Context) error {
-	bucket := streams.Bucket(s.JS, Bucket)
+	bucket := streams.Bucket(s.JS, streams.SessionBucket)
 	_, err := bucket.Open(ctx)
 	if errors.Is(err, streams.ErrNoShard) {
 		_, err = s.JS.CreateStream(ctx, jetstream.StreamConfig{
@@ -83,7 +80,7 @@ func (s *Store) get(ctx context.Context, id string) (record, bool) {
 func (s *Store) read(ctx context.Context, id string) (r record, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	bucket, err := streams.Bucket(s.JS, Bucket).Open(ctx)
+	bucket, err := streams.Bucket(s.JS, streams.SessionBucket).Open(ctx)
 	if err != nil {
 		return r, err
 	}

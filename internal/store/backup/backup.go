@@ -114,7 +114,7 @@ func (w *writer) copySharedBuckets(ctx context.Context) error {
 	listing := w.js.StreamNames(ctx)
 	for name := range listing.Name() {
 		derived := slices.ContainsFunc(derivedStreams(streams.Shard{}), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		if strings.HasPrefix(name, "KV_FLEET_") && !derived {
+		if strings.HasPrefix(name, "KV_FLEET_") && !derived && name != "KV_"+streams.SessionBucket {
 			names = append(names, name)
 		}
 	}

@@ -5,6 +5,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// SessionBucket names the KV bucket of sign-ins. No backup holds it, for a restore would undo sign-outs.
+const SessionBucket = "FLEET_SESSIONS"
+
 // Bucket returns the stream behind a KV bucket that belongs to no shard.
 func Bucket(js jetstream.JetStream, name string) Stream { return Stream{js: js, Name: "KV_" + name} }
 
