@@ -2,6 +2,9 @@ package api
 
 import (
 	"context"
+	"maps"
+	"mime"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -9,6 +12,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/processors"
 )
 
 // The methods in this file have no path. They give a Go caller, such as the web page, values in place of JSON.
@@ -86,10 +90,10 @@ func (s *Server) Complete(ctx context.Context, clusters []*query.Cluster, at tim
 	})
 }
 
-// Contents visits the objects, services and capacity that a cluster had. A service has only its counts.
+// Contents visits the objects, services, capacity and spec that a cluster had. A service has only its counts.
 func (s *Server) Contents(ctx context.Context, c *query.Cluster, at time.Time, visit func(events.Event)) error {
 	return s.read(ctx, Query{Shards: []string{c.Shard}}, func(_ string, v *sqlstore.View) {
-		for _, kind := range []events.EventType{events.TypeObject, events.TypeEndpoints, events.TypeCapacity} {
+		for _, kind := range []events.EventType{events.TypeObject, events.TypeEndpoints, events.TypeCapacity, events.TypeSpec} {
 			for e := range v.Latest(sqlstore.StateQuery{Type: kind, At: at, Selection: query.Selection{Cluster: c.Name}, NoEndpoints: true}) {
 				visit(e)
 			}
@@ -97,22 +101,40 @@ func (s *Server) Contents(ctx context.Context, c *query.Cluster, at time.Time, v
 	})
 }
 
-// Transitions returns the last q.Limit up to q.At, the newest first.
-func (s *Server) Transitions(ctx context.Context, q Query) (list []sqlstore.Transition, err error) {
-	err = s.read(ctx, q, func(_ string, v *sqlstore.View) {
-		enough := len(list) + q.Limit
-		for t := range v.Transitions(q.Selection, q.At) {
-			if list = append(list, t); len(list) == enough {
-				break
-			}
+// LastProbe returns the time of a cluster's last probe as the fold has it now, or zero.
+func (s *Server) LastProbe(c *query.Cluster) (at time.Time) {
+	_ = s.shard(c.Shard).Inspect(func(f *processors.Fold) { // a fold that is starting knows of none
+		if x, _ := f.Explain(c.Name); x.LastProbe != nil {
+			at = x.LastProbe.Time
 		}
 	})
-	slices.SortStableFunc(list, func(a, b sqlstore.Transition) int { return b.Time.Compare(a.Time) })
-	return list[:min(len(list), q.Limit)], err
+	return at
 }
 
-// Oldest returns the first time whose state a shard's history holds, or zero.
-func (s *Server) Oldest(ctx context.Context, shard string) (time.Time, error) {
-	extent, err := s.cfg.DB.Extent(ctx, shard)
-	return extent.Oldest, err
+// Windows returns the maintenance windows that a shard had at a time, by name. The present needs no database.
+func (s *Server) Windows(ctx context.Context, shard string, at time.Time) (windows []*events.Maintenance, err error) {
+	held, seq, err := presentSettings(s.shard(shard), events.EntryMaintenance)
+	if err == nil && !at.IsZero() {
+		err = s.readThrough(ctx, shard, seq, func(v *sqlstore.View) error {
+			_, err := query.Undo(held, events.EntryMaintenance, v.SettingsChangedSince(at))
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(held)) {
+		windows = append(windows, held[name].(*events.Maintenance))
+	}
+	return windows, nil
+}
+
+func (s *Server) shard(name string) Shard {
+	return s.cfg.Shards[slices.IndexFunc(s.cfg.Shards, func(served Shard) bool { return served.Name == name })]
+}
+
+// Download sends a file within the bound on all large answers.
+func (s *Server) Download(w http.ResponseWriter, name, contentType string, body []byte) {
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	s.send(w, http.StatusOK, contentType, body)
 }

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"encoding/csv"
 	"fmt"
-	"io"
 	"math"
 	"strconv"
 	"strings"
 
-	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query/tabular"
 )
 
 func (r *reporter) print(result availability.Result) error {
@@ -26,16 +24,16 @@ func (r *reporter) print(result availability.Result) error {
 	case r.output == formatJSON:
 		return printJSON(r.stdout, result)
 	case r.output == formatCSV:
-		return printReportCSV(r.stdout, r.query, result.Items)
+		return tabular.Report(r.stdout, r.query.By, r.query.Terms, result.Items)
 	case len(result.Items) == 0:
 		r.notef("No clusters found from %s to %s.", stamp(result.From), stamp(result.To))
 		return nil
 	}
 	r.notef("from %s to %s", stamp(result.From), stamp(result.To))
-	headings := reportHeadings(r.query, "UP DOWN CUT-OFF UNKNOWN MAINTENANCE OUTAGES AVAILABILITY SILENT MTTR", "MISSED BUDGET-LEFT")
+	headings := tabular.ReportHeadings(r.query.By, r.query.Terms, "UP DOWN CUT-OFF UNKNOWN MAINTENANCE OUTAGES AVAILABILITY SILENT MTTR", "MISSED BUDGET-LEFT")
 	t := newTable(r.stdout, strings.Fields(strings.ToUpper(strings.Join(headings, " ")))...)
 	for _, row := range result.Items {
-		t.row(reportCells(row, span, percentage)[:len(headings)]...)
+		t.row(tabular.ReportCells(row, span, percentage)[:len(headings)]...)
 	}
 	if err := t.Flush(); err != nil || len(result.Causes) == 0 {
 		return err
@@ -48,49 +46,7 @@ func (r *reporter) print(result availability.Result) error {
 	return t.Flush()
 }
 
-func reportHeadings(q api.Query, always, ofTarget string) []string {
-	lead := []string{"cluster"}
-	if q.By != "" {
-		lead = []string{q.By, "clusters"}
-	}
-	if q.Terms.Target > 0 {
-		always += " " + ofTarget
-	}
-	return append(lead, strings.Fields(always)...)
-}
-
-// reportCells ends with the two cells about a target.
-func reportCells(row availability.Row, length func(availability.Millis) string, share func(float64) string) []string {
-	cells := []string{row.Key()}
-	if row.Value != nil {
-		cells = append(cells, strconv.Itoa(row.Clusters))
-	}
-	return append(cells, length(row.Up), length(row.Down), length(row.CutOff), length(row.Unknown), length(row.Maintenance), strconv.Itoa(row.Outages),
-		orEmpty(row.Availability, share), length(row.Silent), orEmpty(row.MTTR, length), orEmpty(row.Missed, strconv.FormatBool), orEmpty(row.BudgetLeft, length))
-}
-
-func orEmpty[T any](value *T, word func(T) string) string {
-	if value == nil {
-		return ""
-	}
-	return word(*value)
-}
-
 // percentage rounds down, so that only a cluster that was never down has 100%.
 func percentage(share float64) string {
 	return strconv.FormatFloat(math.Floor(share*100_000+1e-9)/1000, 'f', 3, 64) + "%"
-}
-
-// printReportCSV guards only the first cell: the others are numbers, which may be negative.
-func printReportCSV(w io.Writer, q api.Query, rows []availability.Row) error {
-	records := [][]string{reportHeadings(q,
-		"upSeconds downSeconds cutOffSeconds unknownSeconds maintenanceSeconds outages availability silentSeconds mttrSeconds", "missedTarget errorBudgetLeftSeconds")}
-	for _, row := range rows {
-		cells := reportCells(row, availability.Millis.String, func(share float64) string { return strconv.FormatFloat(share, 'f', -1, 64) })
-		records = append(records, cells[:len(records[0])])
-	}
-	for _, record := range records {
-		record[0] = inert(record[0])
-	}
-	return csv.NewWriter(w).WriteAll(records)
 }

@@ -18,6 +18,9 @@ type usage struct {
 	Share                        float64
 }
 
+// Reported tells whether any requests are known. A Node by itself does not have them.
+func (c capacity) Reported() bool { return len(c.Requested) > 0 }
+
 // Usage lists the resources that the cluster has any of.
 func (c capacity) Usage() (list []usage) {
 	for _, name := range slices.Sorted(maps.Keys(c.Allocatable)) {
@@ -33,10 +36,15 @@ func amount(q events.Quantity) float64 {
 	return parsed.AsApproximateFloat64()
 }
 
-// inUnits writes both amounts of a resource in one unit, which quantities such as "1500m" and "4" are not.
+// inUnits writes an amount plainly, and in a unit in which it is not 0 unless it is nothing.
 func inUnits(name string, n float64) string {
-	if name == "memory" || strings.HasSuffix(name, "storage") || strings.HasPrefix(name, "hugepages-") {
-		return english.Sprintf("%.1f GiB", n/(1<<30))
+	if name != "memory" && !strings.HasSuffix(name, "storage") && !strings.HasPrefix(name, "hugepages-") {
+		return strings.TrimSuffix(strings.TrimRight(english.Sprintf("%.3f", n), "0"), ".")
 	}
-	return strings.TrimSuffix(english.Sprintf("%.2f", n), ".00")
+	for i, unit := range []string{"GiB", "MiB", "KiB"} {
+		if size := float64(int(1) << (30 - 10*i)); n >= size {
+			return english.Sprintf("%.1f %s", n/size, unit)
+		}
+	}
+	return english.Sprintf("%.0f B", n)
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"iter"
 	"net/http"
-	"slices"
-	"strconv"
+	"strings"
 
-	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/query"
 )
 
@@ -16,61 +14,97 @@ const pageSize = 25
 type fleetPage struct {
 	frame
 	// Known is false if the fleet could not be read, which is not the same as an empty one.
-	Known bool
-	Tally tally
-	Map   fleetMap
-	List  list
+	Known    bool
+	Grouping grouping
+	Tally    tally
+	Map      fleetMap
+	List     list
+	Causes   causeList
+	Trend    *chart
+	// Hints are what a selector that picks nothing may have meant.
+	Hints []link
 }
 
-func (s *server) serveFleet(w http.ResponseWriter, r *http.Request) {
-	// Group events come at most once a second for a group, however many clusters change.
-	ctx, page := r.Context(), fleetPage{frame: s.open(r, "/v1/events?type=group")}
-	if fleets := s.fleets(ctx, &page.frame, ""); fleets != nil {
-		page.survey(fleets)
-		ctx, cancel := context.WithTimeout(ctx, extraTimeout)
-		defer cancel()
-		err := s.api.Complete(ctx, page.List.Rows, page.Query.At)
-		if page.Query.Past() { // the present stands without it
-			page.lacks("the reasons", err)
-		}
-		page.Transitions, err = s.api.Transitions(ctx, api.Query{Selection: page.Query.Selection, At: page.Query.At, Limit: maxTransitions})
-		page.lacks("transitions", err)
+// groupEvents come at most once a second for a group, however many clusters change.
+const groupEvents = "/v1/events?type=group"
+
+func (s *server) serveFleet(w http.ResponseWriter, r *http.Request, f frame) {
+	ctx, page := r.Context(), &fleetPage{frame: f}
+	s.follow(&page.frame, groupEvents)
+	fleets := s.fleets(ctx, &page.frame, "")
+	if page.Grouping = newGrouping(f.Query, fleets, byShard); fleets != nil {
+		s.survey(ctx, page, fleets)
 	}
 	s.render(w, http.StatusOK, fleetTemplate, page)
 }
 
-func (p *fleetPage) survey(fleets []*query.Fleet) {
-	picked := p.Query.Clusters(fleets)
-	by := p.Query.Get("by")
-	if by == "" {
-		by = defaultKey(query.Selection{}.Clusters(fleets))
+func (s *server) survey(ctx context.Context, p *fleetPage, fleets []*query.Fleet) {
+	s.noteDisrupted(ctx, &p.frame, fleets, func(query.Group) bool { return true })
+	picked, known := s.pick(ctx, p, fleets)
+	if p.Known = known; !known {
+		return
 	}
-	p.Map, p.Tally = newMap(picked, by)
-	p.List, p.Known = newList(picked, p.Tally, p.Query), true
+	if p.Map, p.Tally = newMap(picked, p.Grouping.By); p.Tally.Total() == 0 {
+		p.Hints = hints(p.Query, fleets)
+		return
+	}
+	p.List = newList(picked, p.Tally, p.Query)
+	s.complete(ctx, &p.frame, p.List.Rows)
+	if p.Query.Get("cause") != "" { // history cannot be asked about a cause's clusters
+		return
+	}
+	s.transitions(ctx, &p.frame, p.Query.Selection)
+	if p.Tally.Troubled() > 0 {
+		p.Causes = s.causes(ctx, &p.frame, fleets)
+	}
+	p.Trend = s.trend(ctx, &p.frame, fleets)
+}
+
+// pick returns the clusters of the view, or false if it names a cause and those cannot be had.
+func (s *server) pick(ctx context.Context, p *fleetPage, fleets []*query.Fleet) (iter.Seq[*query.Cluster], bool) {
+	picked := p.Query.Clusters(fleets)
+	if p.Query.Get("cause") == "" {
+		return picked, true
+	}
+	p.Causes = s.causes(ctx, &p.frame, fleets)
+	return p.Causes.narrow(picked), p.Causes.Known
+}
+
+// hints takes a selector for one word: the value of a label, or a part of a name.
+func hints(q view, fleets []*query.Fleet) (links []link) {
+	word := q.Get("selector")
+	if word == "" {
+		return nil
+	}
+	for _, selector := range query.SelectorsFor(word, query.Selection{}.Clusters(fleets)) {
+		links = append(links, link{Text: selector, URL: q.With("selector", selector)})
+	}
+	for range (query.Selection{NamePart: strings.ToLower(word)}).Clusters(fleets) {
+		return append(links, link{Text: "names that contain " + word, URL: q.With("selector", "", "name", word)})
+	}
+	return links
 }
 
 // list is a page of clusters, the worst first.
 type list struct {
+	pager
 	Rows []*query.Cluster
-	// First and Last count from 1.
-	First, Last, Total int
 	// Only names the one state that is listed, if there is one.
-	Only           string
-	Previous, Next string
+	Only string
 }
 
 // newList needs no sort: the tally says where each state begins, and within one the order is that of sites.
 func newList(sites iter.Seq[*query.Cluster], counts tally, q view) (l list) {
-	if only := slices.IndexFunc(counts.Counts(), func(c count) bool { return c.Phase.Key() == q.Get("state") }); only >= 0 {
+	if only, ok := q.state(); ok {
 		var one tally
 		one[only] = counts[only]
-		counts, l.Only = one, query.Phase(only).String()
+		counts, l.Only = one, only.String()
 	}
 	var place tally
 	for s, n := range counts {
 		place[s], l.Total = l.Total, l.Total+n
 	}
-	skip := l.turnTo(q)
+	skip := l.turnTo(q, pageSize)
 	l.Rows = make([]*query.Cluster, l.Last-skip)
 	missing := len(l.Rows)
 	for s := range sites {
@@ -84,19 +118,4 @@ func newList(sites iter.Seq[*query.Cluster], counts tally, q view) (l list) {
 		place[s.Phase]++
 	}
 	return l
-}
-
-// turnTo goes to the nearest page that exists, and returns the number of rows before it.
-func (l *list) turnTo(q view) (skip int) {
-	pages := (l.Total + pageSize - 1) / pageSize
-	page := max(1, min(q.Page, pages))
-	skip = (page - 1) * pageSize
-	l.First, l.Last = skip+1, min(skip+pageSize, l.Total)
-	if page > 1 {
-		l.Previous = q.With("page", strconv.Itoa(page-1))
-	}
-	if page < pages {
-		l.Next = q.With("page", strconv.Itoa(page+1))
-	}
-	return skip
 }

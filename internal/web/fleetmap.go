@@ -49,27 +49,41 @@ func (a *area) PerTile() int { return (a.Tally.Total() + summaryTiles/2) / summa
 // fleetMap groups clusters by a label.
 type fleetMap struct {
 	By string
-	// Keys are the labels in use.
-	Keys []string
 	// Areas are those with most trouble, in order of value. Rest adds up the Others.
 	Areas  []*area
 	Others int
 	Rest   tally
 }
 
-// defaultKey returns a label that names a region, if the first labelled cluster has one.
-func defaultKey(sites iter.Seq[*query.Cluster]) string {
+// labelKeys returns one key, and the first of those that some clusters have.
+func labelKeys(sites iter.Seq[*query.Cluster], by string) []string {
+	keys := map[string]bool{by: true}
+	var previous query.Labels
 	for s := range sites {
-		for _, label := range s.Labels {
-			if label.Key == "region" || strings.HasSuffix(label.Key, "/region") {
-				return label.Key
+		if !slices.EqualFunc(previous, s.Labels, func(a, b query.Label) bool { return a.Key == b.Key }) {
+			for _, label := range s.Labels[:min(len(s.Labels), max(0, maxKeys-len(keys)))] {
+				keys[label.Key] = true
 			}
-		}
-		if len(s.Labels) > 0 {
-			break
+			previous = s.Labels
 		}
 	}
-	return byShard
+	return slices.Sorted(maps.Keys(keys))
+}
+
+// grouping is the choice of a label to group by.
+type grouping struct {
+	By   string
+	Keys []string
+}
+
+// newGrouping falls back on a region label, and then on a choice that is no label.
+func newGrouping(q view, fleets []*query.Fleet, unlabelled string) grouping {
+	all, by := query.Selection{}.Clusters(fleets), q.Get("by")
+	if by == "" {
+		by = cmp.Or(query.RegionKey(all), unlabelled)
+	}
+	keys := slices.DeleteFunc(labelKeys(all, by), func(key string) bool { return key == unlabelled })
+	return grouping{by, append(keys, unlabelled)}
 }
 
 func (m *fleetMap) keyOf(s *query.Cluster) areaKey {
@@ -83,8 +97,7 @@ func (m *fleetMap) keyOf(s *query.Cluster) areaKey {
 // newMap counts the clusters in one pass, and takes another only if some area is small enough to show them.
 func newMap(sites iter.Seq[*query.Cluster], by string) (m fleetMap, all tally) {
 	m.By = by
-	areas, keys := map[areaKey]*area{}, map[string]bool{by: true}
-	var previous query.Labels
+	areas := map[areaKey]*area{}
 	for s := range sites {
 		key := m.keyOf(s)
 		a := areas[key]
@@ -94,15 +107,7 @@ func newMap(sites iter.Seq[*query.Cluster], by string) (m fleetMap, all tally) {
 		}
 		a.Tally[s.Phase]++
 		all[s.Phase]++
-		if !slices.EqualFunc(previous, s.Labels, func(a, b query.Label) bool { return a.Key == b.Key }) {
-			for _, label := range s.Labels[:min(len(s.Labels), max(0, maxKeys-len(keys)))] {
-				keys[label.Key] = true
-			}
-			previous = s.Labels
-		}
 	}
-	delete(keys, byShard)
-	m.Keys = slices.Sorted(maps.Keys(keys))
 	m.choose(areas, all)
 	m.fill(sites)
 	return m, all

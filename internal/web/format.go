@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
 )
 
 var english = message.NewPrinter(language.English)
@@ -27,23 +29,27 @@ var formats = template.FuncMap{
 		return english.Sprintf("%d %s", n, noun)
 	},
 	"between": func(from, to time.Time) string { return length(to.Sub(from)) },
-	"text":    func(data []byte) string { return strings.TrimSpace(string(data)) },
-	"stamp":   stamp, "clock": clock, "length": length, "percent": percent, "tone": tone, "conditionTone": conditionTone,
+	"lasting": lasting, "changed": query.Changed,
+	"text":   func(data []byte) string { return strings.TrimSpace(string(data)) },
+	"length": length, "percent": percent, "tone": tone, "conditionTone": conditionTone,
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
-
-// clock leaves out the date if it is that of now.
-func clock(t, now time.Time) string {
-	if t = t.UTC(); t.Format(time.DateOnly) != now.Format(time.DateOnly) {
-		return t.Format("Jan 2 15:04")
+// undirected replaces the characters that turn the direction of the text after them.
+func undirected(r rune) rune {
+	if '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069' {
+		return unicode.ReplacementChar
 	}
-	return t.Format(time.TimeOnly)
+	return r
 }
 
 // length writes a duration in its two largest units.
-func length(d time.Duration) string {
-	switch s := int(max(0, d.Seconds())); {
+func length(d time.Duration) string { return lasting(availability.Millis(max(0, d.Milliseconds()))) }
+
+// lasting is length for the times of a whole fleet added up, which may also be overdrawn.
+func lasting(ms availability.Millis) string {
+	switch s := int64(ms / 1000); {
+	case ms < 0:
+		return "−" + lasting(-ms)
 	case s < 60:
 		return fmt.Sprintf("%ds", s)
 	case s < 3600:
@@ -56,7 +62,7 @@ func length(d time.Duration) string {
 }
 
 // percent rounds down, so that 100% means no failure at all.
-func percent(share float64) string { return fmt.Sprint(math.Floor(share*1e4+1e-9)/100, "%") }
+func percent(share float64) string { return fmt.Sprint(math.Floor(share*1e5+1e-9)/1000, "%") }
 
 // tone returns the phase in whose colour and sign a status is drawn.
 func tone(status events.Status) query.Phase {

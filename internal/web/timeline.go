@@ -1,21 +1,17 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/api"
-	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
 
 // columns is the resolution of a timeline's bar, and so the most pieces that it has.
 const columns = 400
-
-var windows = []string{"1h", "6h", "24h", "7d", "30d"}
 
 type phase struct {
 	Key  availability.Phase
@@ -28,36 +24,31 @@ var phases = []phase{
 	{availability.HubGap, "Hub gap"}, {availability.Maintenance, "Maintenance"}, {availability.Up, "Ready"},
 }
 
+func phaseName(s availability.Segment) string { return phases[rank(&s)].Name }
+
 func rank(s *availability.Segment) int {
 	return slices.IndexFunc(phases, func(p phase) bool { return p.Key == s.Phase })
 }
 
 type timeline struct {
 	api.Timeline
-	Window  string
-	Windows []string
-	// Clipped says that history begins inside the window.
-	Clipped bool
+	Axis    axis
+	Changes changeList
 }
 
-// timeline returns that of the window which ends at the page's time, less what comes before all history.
-func (s *server) timeline(ctx context.Context, p *clusterPage) (*timeline, error) {
-	t := &timeline{Window: cmp.Or(p.Query.Get("window"), "24h"), Windows: windows}
-	length, err := when.Duration(t.Window)
-	if err != nil {
+// timeline returns that of the window which ends at the page's time.
+func (s *server) timeline(ctx context.Context, p *clusterPage) (t *timeline, err error) {
+	t, q := new(timeline), p.about()
+	if t.Axis, err = s.axis(ctx, &p.frame, p.Cluster.Shard); err != nil {
 		return nil, err
 	}
-	oldest, err := s.api.Oldest(ctx, p.Cluster.Shard)
-	if err != nil {
-		return nil, err
-	}
-	t.Clipped = oldest.After(p.Time.Add(-length))
-	q := p.about()
-	q.To, q.From = p.Time, query.Earlier(p.Time, query.Later(p.Time.Add(-length), oldest))
+	q.From, q.To = t.Axis.From, t.Axis.To
 	if t.Timeline, err = s.api.Timeline(ctx, q); err != nil {
 		return nil, err
 	}
-	return t, nil
+	t.Axis.Span = t.Span
+	t.Changes, err = s.changes(ctx, q, func(c api.Change) bool { return p.Cluster.Concerns(c.ChangeEvent) })
+	return t, err
 }
 
 // piece is a stretch of the bar. X and Width are percentages.
@@ -87,7 +78,7 @@ func (t *timeline) Pieces() (pieces []piece) {
 		case c > 0 && s == winners[c-1]:
 			pieces[len(pieces)-1].Width += width
 		default:
-			pieces = append(pieces, piece{s, phases[rank(s)].Name, float64(c) * width, width})
+			pieces = append(pieces, piece{s, phaseName(*s), float64(c) * width, width})
 		}
 	}
 	return pieces
@@ -111,16 +102,46 @@ func (t *timeline) Legend() []phaseTotal {
 	return legend
 }
 
-// Ticks returns five evenly spaced times, written as briefly as the window allows.
-func (t *timeline) Ticks() (ticks []string) {
-	length, layout := t.To.Sub(t.From), "15:04"
-	if length > 23*time.Hour {
-		layout = "Jan 2 15:04"
-	} else if length < 10*time.Minute {
-		layout = time.TimeOnly
+// stretch is a chosen part of the timeline, or what backfill says of the page's time.
+type stretch struct{ *api.Stretch }
+
+// Name words its phase.
+func (s stretch) Name() string { return phaseName(s.Segment) }
+
+// Holds reports whether there is a stretch, and a time is in it.
+func (s stretch) Holds(t time.Time) bool {
+	return s.Stretch != nil && !t.Before(s.From) && t.Before(s.To)
+}
+
+// told gives a template a stretch, and the zone for its times.
+type told struct {
+	stretch
+	zone view
+}
+
+// Told returns it for a template.
+func (p *clusterPage) Told(s stretch) told { return told{s, p.Query} }
+
+// Stamp writes a time in full.
+func (t told) Stamp(at time.Time) string { return t.zone.Stamp(at) }
+
+// Choose returns the address of this page with the stretch that holds a time.
+func (q view) Choose(at time.Time) string {
+	return q.With("stretch", at.UTC().Format(time.RFC3339Nano)) + "#timeline"
+}
+
+// stretches finds the chosen one, and what a site that was silent at a past time has said of it since.
+func (s *server) stretches(ctx context.Context, p *clusterPage) (err error) {
+	var at time.Time
+	p.Query.read("stretch", func(text string) (err error) {
+		at, err = when.Instant(text)
+		return err
+	})
+	if !at.IsZero() {
+		p.Chosen.Stretch, err = s.api.Stretch(ctx, p.Cluster, at)
 	}
-	for i := range time.Duration(5) {
-		ticks = append(ticks, t.From.Add(length/4*i).UTC().Format(layout))
+	if err == nil && p.Query.Past() && p.Cluster.Silent() {
+		p.Then.Stretch, err = s.api.Stretch(ctx, p.Cluster, p.Time)
 	}
-	return ticks
+	return err
 }

@@ -1,8 +1,8 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetstream/fleetstream/internal/api"
 	"github.com/fleetstream/fleetstream/internal/query"
 	"github.com/fleetstream/fleetstream/internal/when"
 )
@@ -20,56 +21,95 @@ const maxParameter = 2048
 // view is all the state of a page. It lives in the URL, so every view can be shared.
 type view struct {
 	// At is zero for the present.
-	At   time.Time
-	Page int
+	At time.Time
+	// Zone is the one in which times are shown and typed.
+	Zone *time.Location
+	// Window is how far back a chart or a report reaches, or zero for the page's usual length.
+	Window time.Duration
+	Page   int
 	query.Selection
+	// Mistakes say what was set aside, because it could not be read.
+	Mistakes []string
 
 	path   string
 	values url.Values
 }
 
+var parameters = strings.Fields("selector name by state cause kind at tz page older window stretch from target condition hours silence")
+
 func newView(path string) view {
-	return view{path: path, values: url.Values{}, Selection: query.Selection{Selector: labels.Everything()}}
+	return view{path: path, values: url.Values{}, Zone: time.UTC, Selection: query.Selection{Selector: labels.Everything()}}
 }
 
-// parseView sets aside what it cannot read, and says so.
-func parseView(u *url.URL, now time.Time) (q view, problems []string) {
-	q = newView(u.EscapedPath())
-	given := u.Query()
-	for _, key := range []string{"selector", "name", "by", "state", "at", "page", "window"} {
+func parseView(u *url.URL, now time.Time) view {
+	q, given := newView(u.EscapedPath()), u.Query()
+	for _, key := range parameters {
 		if text := strings.TrimSpace(given.Get(key)); len(text) > maxParameter {
-			problems = append(problems, fmt.Sprintf("The %s is longer than %d bytes, and was ignored.", key, maxParameter))
+			q.mistakef("The %s is longer than %d bytes, and was ignored.", key, maxParameter)
 		} else if text != "" {
 			q.values.Set(key, text)
 		}
 	}
 	q.NamePart = strings.ToLower(q.Get("name"))
 	q.Page, _ = strconv.Atoi(q.Get("page")) // anything else is the first page
-	if selector, err := labels.Parse(q.Get("selector")); err != nil {
-		problems = append(problems, fmt.Sprintf("The selector was ignored: %v. Write one such as region=eu-west,carrier!=lte.", err))
-	} else {
-		q.Selector = selector
-	}
+	q.readSelector()
+	q.read("tz", func(text string) error {
+		zone, err := api.LoadZone(text)
+		q.Zone = cmp.Or(zone, q.Zone)
+		return err
+	})
+	q.read("window", func(text string) (err error) {
+		q.Window, err = when.Duration(text)
+		return err
+	})
 	if err := q.readTime(now); err != nil {
-		problems = append(problems, fmt.Sprintf("Showing the present, because %v.", err))
+		q.mistakef("Showing the present, because %v.", err)
 	}
-	return q, problems
+	return q
 }
 
-// readTime also pins a time such as "2h", so that the page's links stay at one instant.
+func (q *view) mistakef(format string, args ...any) {
+	q.Mistakes = append(q.Mistakes, fmt.Sprintf(format, args...))
+}
+
+// read parses a parameter, if it is given.
+func (q *view) read(key string, parse func(string) error) {
+	if text := q.Get(key); text != "" {
+		if err := parse(text); err != nil {
+			q.mistakef("The %s parameter was ignored: %v.", key, err)
+		}
+	}
+}
+
+// readSelector words its own refusal, since the parser's is written for programmers.
+func (q *view) readSelector() {
+	text := q.Get("selector")
+	selector, err := labels.Parse(text)
+	if err == nil {
+		q.Selector = selector
+		return
+	}
+	advice := "Write one such as region=eu-west,carrier!=lte or region in (north,south)."
+	if meant, err := labels.Parse(strings.ReplaceAll(text, ":", "=")); err == nil {
+		advice = "Did you mean " + meant.String() + "?"
+	}
+	q.mistakef("The selector was ignored, because %.64q is not one. %s", text, advice)
+}
+
+// readTime also pins a time such as "2h", so that the page's address and links stay at one instant.
 func (q *view) readTime(now time.Time) error {
 	text := q.Get("at")
 	if text == "" {
 		return nil
 	}
-	at, err := when.Time(strings.TrimSuffix(strings.TrimSuffix(text, " UTC"), " ago"), now)
+	at, err := when.TimeIn(text, now, q.Zone)
 	switch {
 	case err != nil:
 		return err
 	case at.After(now):
-		return fmt.Errorf("%s is in the future", stamp(at))
+		return fmt.Errorf("%s is in the future", q.Stamp(at))
 	case at.Before(time.Unix(0, 0)):
-		return fmt.Errorf("%s is before any history", stamp(at))
+		return fmt.Errorf("%s is before any history", q.Stamp(at))
 	case at.Equal(now):
 		q.values.Del("at")
 	default:
@@ -79,6 +119,26 @@ func (q *view) readTime(now time.Time) error {
 	return nil
 }
 
+// Stamp writes a time in the view's zone, in a form that the time field reads.
+func (q view) Stamp(t time.Time) string {
+	if q.Zone == time.UTC {
+		return t.UTC().Format(time.DateTime) + " UTC"
+	}
+	return t.In(q.Zone).Format(time.DateTime + " -07:00")
+}
+
+// Typed returns the text of the time field. It has an offset only in the hour that clocks repeat.
+func (q view) Typed() string {
+	if !q.Past() {
+		return q.Get("at")
+	}
+	text := q.At.In(q.Zone).Format(time.DateTime)
+	if again, _ := when.TimeIn(text, q.At, q.Zone); !again.Equal(q.At) {
+		return q.Stamp(q.At)
+	}
+	return text
+}
+
 // Past reports whether the page shows an earlier time.
 func (q view) Past() bool { return !q.At.IsZero() }
 
@@ -86,55 +146,10 @@ func (q view) Past() bool { return !q.At.IsZero() }
 func (q view) Get(key string) string { return q.values.Get(key) }
 
 // Filtered reports whether some clusters may be left out.
-func (q view) Filtered() bool { return q.NamePart != "" || q.ByLabels() }
+func (q view) Filtered() bool { return q.NamePart != "" || q.ByLabels() || q.Get("cause") != "" }
 
-// With returns the address of this view's first page with keys set to values. An empty value removes its key.
-func (q view) With(pairs ...string) string {
-	values := url.Values{}
-	maps.Copy(values, q.values)
-	values.Del("page")
-	for pair := range slices.Chunk(pairs, 2) {
-		if values.Set(pair[0], pair[1]); pair[1] == "" {
-			values.Del(pair[0])
-		}
-	}
-	return strings.TrimSuffix(q.path+"?"+values.Encode(), "?")
-}
-
-// On returns a view of another path at the same time.
-func (q view) On(path string) view {
-	other := newView(path)
-	other.At = q.At
-	if q.Past() {
-		other.values.Set("at", q.Get("at"))
-	}
-	return other
-}
-
-// Link returns the address of a cluster's page at the same time.
-func (q view) Link(name string) string { return q.On("/clusters/" + url.PathEscape(name)).With() }
-
-// Moved returns the address of this view at another time: the first whole second that includes it.
-func (q view) Moved(to time.Time) string {
-	if to = ceilSecond(to); to.After(time.Now()) {
-		return q.With("at", "")
-	}
-	return q.With("at", to.Format(time.RFC3339))
-}
-
-func ceilSecond(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(time.Second).UTC() }
-
-type link struct{ Text, URL string }
-
-// Steps returns the links of the time control.
-func (q view) Steps() (steps []link) {
-	for _, text := range []string{"1d", "1h", "10m", "1m"} {
-		d, _ := when.Duration(text) // they are all valid
-		if !q.Past() {
-			steps = append(steps, link{"−" + text, q.With("at", text)})
-			continue
-		}
-		steps = slices.Insert(steps, len(steps)/2, link{"−" + text, q.Moved(q.At.Add(-d))}, link{"+" + text, q.Moved(q.At.Add(d))})
-	}
-	return steps
+// state returns the one phase that is listed, if there is one.
+func (q view) state() (query.Phase, bool) {
+	i := slices.IndexFunc(tally{}.Counts(), func(c count) bool { return c.Phase.Key() == q.Get("state") })
+	return query.Phase(i), i >= 0
 }

@@ -2,6 +2,9 @@ package web
 
 import (
 	"compress/gzip"
+	"context"
+	"encoding/csv"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,10 +14,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -50,8 +57,13 @@ func health(i int, at time.Time) events.Event {
 	return e
 }
 
-// pagesOf returns the pages of a fleet that is in memory and in SQLite.
 func pagesOf(t testing.TB, clusters int) (http.Handler, *sqlstore.DB) {
+	source, db := sourceOf(t, clusters)
+	return New(source, zerolog.Nop()), db
+}
+
+// sourceOf returns a fleet that is in memory and in SQLite.
+func sourceOf(t testing.TB, clusters int) (*api.Server, *sqlstore.DB) {
 	t.Helper()
 	db, err := sqlstore.OpenSQLite(filepath.Join(t.TempDir(), "history.db"))
 	must(t, err)
@@ -67,7 +79,24 @@ func pagesOf(t testing.TB, clusters int) (http.Handler, *sqlstore.DB) {
 	must(t, present.Apply(t.Context(), batch))
 	must(t, history.Apply(t.Context(), batch))
 	fresh := func() error { return nil }
-	return New(api.New(api.Config{DB: db, Shards: []api.Shard{{Shard: streams.Shard{Name: "main"}, Fleet: present.Fleet, Stale: fresh, HistoryStale: fresh}}}), zerolog.Nop()), db
+	return api.New(api.Config{DB: db, Shards: []api.Shard{{
+		Shard: streams.Shard{Name: "main", JS: noStreams(t)}, Fleet: present.Fleet, Stale: fresh, HistoryStale: fresh,
+		LogTime: func(context.Context) (time.Time, time.Duration) { return time.Now(), 0 },
+	}}}), db
+}
+
+// noStreams returns a connection to a server in this process that has none.
+func noStreams(t testing.TB) jetstream.JetStream {
+	broker, err := natsserver.NewServer(&natsserver.Options{DontListen: true, NoSigs: true})
+	must(t, err)
+	broker.Start()
+	t.Cleanup(broker.Shutdown)
+	conn, err := nats.Connect("", nats.InProcessServer(broker))
+	must(t, err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	must(t, err)
+	return js
 }
 
 func get(pages http.Handler, target string) *httptest.ResponseRecorder {
@@ -107,6 +136,17 @@ func TestTheFleetPage(t *testing.T) {
 		"/?page=99999999999999999999":            "2,976–3,000 of 3,000",
 		"/?page=-1&state=nonsense":               "1–25 of 3,000",
 		"/?selector=%3D%3D":                      "The selector was ignored",
+		"/?selector=region:r3":                   "is not one. Did you mean region=r3?",
+		"/?selector=R3":                          `Did you mean <a href="/?selector=region%3Dr3">`,
+		"/?selector=shop-0001":                   "names that contain shop-0001",
+		"/?cause=NotReady":                       "30 clusters with <bdi>NotReady",
+		"/?cause=Nothing":                        "No cluster has the cause",
+		"/?tz=Local":                             "is not a time zone",
+		"/?window=long":                          "is not a duration",
+		"/?older=99999999999999999999":           "Newer",
+		"/objects":                               "No objects are reported",
+		"/report?target=0.999":                   "must be a percentage",
+		"/report?from=2999-01-01":                "not before the report",
 		"/?at=0001-01-01":                        "is before any history",
 		"/?selector=" + strings.Repeat("a", 5e3): "longer than 2048 bytes",
 	} {
@@ -138,12 +178,82 @@ func TestEveryAnswerHasThePolicy(t *testing.T) {
 
 func TestLinksKeepOneInstant(t *testing.T) {
 	now := time.Date(2026, 1, 31, 8, 0, 0, 5e8, time.UTC)
-	for _, text := range []string{"2h", "2h ago", "2026-01-31 06:00:00 UTC", "2026-01-31T07:00+01:00"} {
-		q, problems := parseView(&url.URL{Path: "/", RawQuery: "page=3&at=" + url.QueryEscape(text)}, now)
-		if got := q.With("by", "zone"); got != "/?at=2026-01-31T06%3A00%3A00Z&by=zone" || problems != nil {
-			t.Errorf("%q leads to %s, with problems %v", text, got, problems)
+	for _, text := range []string{"2h", "2h ago", "2026-01-31 06:00:00 UTC", "2026-01-31T07:00+01:00", "06:00", "−2h"} {
+		q := parseView(&url.URL{Path: "/", RawQuery: "page=3&at=" + url.QueryEscape(text)}, now)
+		if got := q.With("by", "zone"); got != "/?at=2026-01-31T06%3A00%3A00Z&by=zone" || q.Mistakes != nil {
+			t.Errorf("%q leads to %s, with problems %v", text, got, q.Mistakes)
 		}
 	}
+}
+
+func TestTheTimeFieldReadsWhatThePageWrites(t *testing.T) {
+	start := time.Date(2026, 10, 24, 23, 30, 0, 0, time.UTC) // Berlin's clocks go back in the next hours
+	for at := start; at.Before(start.Add(4 * time.Hour)); at = at.Add(30 * time.Minute) {
+		read := func(text string) view {
+			return parseView(&url.URL{Path: "/", RawQuery: "tz=Europe/Berlin&at=" + url.QueryEscape(text)}, start.AddDate(0, 1, 0))
+		}
+		q := read(at.Format(time.RFC3339))
+		for _, text := range []string{q.Typed(), q.Stamp(at)} {
+			if got := read(text).At; !got.Equal(at) {
+				t.Errorf("%s is written %q, which is read as %s", at, text, got)
+			}
+		}
+	}
+}
+
+func TestFilesHaveTheWholeList(t *testing.T) {
+	pages, _ := pagesOf(t, 3000)
+	for target, want := range map[string]int{
+		"/clusters.csv?page=2": 3000, "/clusters.csv?state=not-ready": 30, "/clusters.csv?cause=NotReady&selector=region%3Dr3": 10, "/causes.csv": 1,
+	} {
+		w := get(pages, target)
+		records, err := csv.NewReader(w.Body).ReadAll()
+		if err != nil || len(records) != want+1 || !slices.Contains(records[1], "Probed") || !strings.HasPrefix(w.Header().Get("Content-Disposition"), "attachment") {
+			t.Errorf("%s has %d lines (%v) and headers %v, want %d rows", target, len(records), err, w.Header(), want)
+		}
+	}
+	if w := get(pages, "/clusters.csv?selector=region:r3"); w.Code != http.StatusBadRequest {
+		t.Errorf("a bad selector gives status %d", w.Code)
+	}
+}
+
+func TestNoAmountReadsAsNothing(t *testing.T) {
+	for _, c := range [][3]string{
+		{"memory", "20Mi", "20.0 MiB"}, {"memory", "3Gi", "3.0 GiB"}, {"hugepages-2Mi", "512", "512 B"}, {"cpu", "1m", "0.001"}, {"cpu", "1500m", "1.5"}, {"pods", "1100", "1,100"}, {"pods", "0", "0"},
+	} {
+		if got := inUnits(c[0], amount(events.Quantity(c[1]))); got != c[2] {
+			t.Errorf("%s of %s reads %q, want %q", c[1], c[0], got, c[2])
+		}
+	}
+}
+
+func TestASlowAnswerIsSharedAndOutlivesItsPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m memo[int]
+		reads := 0
+		ask := func() (int, error) {
+			ctx, cancel := context.WithTimeout(t.Context(), extraTimeout)
+			defer cancel()
+			answer, err := m.get(ctx, "key", func(context.Context) (int, error) {
+				time.Sleep(10 * time.Second)
+				reads++
+				return reads, nil
+			})
+			return answer.Value, err
+		}
+		if _, err := ask(); !errors.Is(err, errStillReading) {
+			t.Errorf("the first page got %v", err)
+		}
+		for _, step := range []struct {
+			pause time.Duration
+			want  int
+		}{{10 * time.Second, 1}, {20 * time.Second, 1}, {30 * time.Second, 1}, {10 * time.Second, 2}} {
+			time.Sleep(step.pause)
+			if got, err := ask(); got != step.want || err != nil {
+				t.Errorf("got answer %d (%v), want %d", got, err, step.want)
+			}
+		}
+	})
 }
 
 func TestSummaryTilesHideNoState(t *testing.T) {
@@ -191,7 +301,7 @@ func BenchmarkFleetPage(b *testing.B) {
 	pages, _ := pagesOf(b, 100_000)
 	for _, query := range []string{"by=region", "page=4000", "selector=region%3Dr3", "by=host"} {
 		b.Run(query, func(b *testing.B) {
-			var w *httptest.ResponseRecorder
+			w := get(pages, "/?"+query) // the first reads the causes and the chart
 			for b.Loop() {
 				w = get(pages, "/?"+query)
 			}
@@ -201,6 +311,22 @@ func BenchmarkFleetPage(b *testing.B) {
 			must(b, zip.Close())
 			b.ReportMetric(float64(size)/1000, "kB")
 			b.ReportMetric(float64(packed.Len())/1000, "kB-gzipped")
+		})
+	}
+}
+
+// BenchmarkReading times the parts of a page of 100,000 clusters that are read from the database, with no memo.
+func BenchmarkReading(b *testing.B) {
+	source, _ := sourceOf(b, 100_000)
+	s, fleet := &server{api: source}, &frame{Query: newView("/"), Time: time.Now()}
+	for name, read := range map[string]func() error{
+		"causes": func() error { _, err := source.Causes(b.Context(), api.Query{}); return err },
+		"chart":  func() error { _, err := s.readTrend(b.Context(), fleet, nil); return err },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(b, read())
+			}
 		})
 	}
 }

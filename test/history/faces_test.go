@@ -206,7 +206,7 @@ func (f faces) pages(at time.Time) {
 		page := must(harness.Get(f.hub.HTTPURL() + "/clusters/" + name + query))
 		heading := regexp.MustCompile(`<h2><span class="state">.*</h2>`).FindString(page)
 		contains(f.t, name+heading, ">"+c.phase+"<", "since "+c.since.Format(time.DateTime))
-		if strings.Contains(page, "At fault") && c.pos.Uncounted {
+		if strings.Contains(page, `<dd class="fault"><bdi>App `) && c.pos.Uncounted {
 			f.t.Errorf("%s has an uncounted object at fault", name)
 		}
 	}

@@ -170,6 +170,28 @@ func (b *tab) fitsPhone(name string) {
 	b.do(chromedp.EmulateViewport(1280, 900))
 }
 
+// inView waits until an element is on the screen, without scrolling.
+func (b *tab) inView(selector string) {
+	b.t.Helper()
+	b.holds(fmt.Sprintf(`(r => r.height > 0 && r.top >= 0 && r.bottom <= innerHeight)(document.querySelector(%q).getBoundingClientRect())`, selector))
+}
+
+// print checks that the page fits the width of A4 paper, without its controls.
+func (b *tab) print(name string) {
+	b.t.Helper()
+	media := func(kind string) {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: kind})
+		harness.Must(b.t, err)
+	}
+	media("print")
+	b.do(chromedp.EmulateViewport(700, 1000))
+	b.counts("#controls, #tabs, .steps", 0)
+	b.holds(`document.documentElement.scrollWidth <= 700`)
+	b.capture(name + "-print")
+	media("screen")
+	b.do(chromedp.EmulateViewport(1280, 900))
+}
+
 func (b *tab) prefer(scheme string) {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,

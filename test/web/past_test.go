@@ -51,20 +51,24 @@ func story(start time.Time) string {
 	return b.String()
 }
 
-func TestRealThePastWorksWithoutScript(t *testing.T) {
-	t.Parallel()
-	start := time.Now().UTC().Add(-30 * time.Minute).Truncate(time.Second)
-	minute := func(n time.Duration) string { return start.Add(n * time.Minute).Format(time.RFC3339) }
-	h := harness.StartHub(t, func(cfg *hub.Config) {
+// seeded returns a hub whose log begins with the lines of a file.
+func seeded(t *testing.T, lines string) *harness.Hub {
+	return harness.StartHub(t, func(cfg *hub.Config) {
 		harness.Must(t, hub.Seed(t.Context(), *cfg, func(yield func(events.Record, error) bool) {
-			for item, err := range input.NewReader(input.Options{Shard: events.DefaultShard}).Read("story", strings.NewReader(story(start))) {
+			for item, err := range input.NewReader(input.Options{Shard: events.DefaultShard}).Read("story", strings.NewReader(lines)) {
 				if !yield(item.Record, cmp.Or(err, item.Err)) {
 					return
 				}
 			}
 		}))
 	})
-	b := openTab(t, h.HTTPURL())
+}
+
+func TestRealThePastWorksWithoutScript(t *testing.T) {
+	t.Parallel()
+	start := time.Now().UTC().Add(-30 * time.Minute).Truncate(time.Second)
+	minute := func(n time.Duration) string { return start.Add(n * time.Minute).Format(time.RFC3339) }
+	b := openTab(t, seeded(t, story(start)).HTTPURL())
 	b.disableScript()
 
 	b.visit("/")
@@ -84,7 +88,7 @@ func TestRealThePastWorksWithoutScript(t *testing.T) {
 	b.follow(".disrupted a[href*=lte]")
 	b.shows("h1", "12 of 12 clusters")
 	b.follow("#clusters tbody a")
-	b.shows("#explanation", "Silent", "no probe for 40s")
+	b.shows("#explanation", "Silent", "no probe for at least 3m 10s")
 	b.shows("#banners", "lte (0 of 12 ready")
 	b.follow(".controls .steps a:nth-last-child(3)")
 	b.shows("#clock", start.Add(18*time.Minute).Format(time.DateTime))

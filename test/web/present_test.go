@@ -57,6 +57,8 @@ func TestRealAnOpenTabFollowsTwoShards(t *testing.T) {
 	b.shows("h1", "400 of 420 clusters need attention")
 	b.counts("#transitions li", 15)
 	b.capture("outage")
+	b.shows("#causes", "NotReady", "400 clusters", "region=south (400 of 400 that have it, 0 of 20 others)")
+	b.shows("#trend h2", "at worst 400 clusters")
 	b.follow("[rel=next]")
 	b.shows("#clusters", "shop-045", "26–50 of 420")
 	b.follow("#counts .healthy")
@@ -68,6 +70,7 @@ func TestRealAnOpenTabFollowsTwoShards(t *testing.T) {
 	b.shows("main > .offline", "No contact with the hub")
 	b.counts(".mode.now", 0)
 	b.holds(`document.title.startsWith("Offline") && getComputedStyle(content).filter.includes("grayscale")`)
+	b.accessible()
 	b.capture("offline")
 	h.Start()
 	harness.Publish(t, h.Client(), harness.Probe("shop-007", events.False))
@@ -89,6 +92,7 @@ func TestRealAHubWithoutItsBrokerSaysStale(t *testing.T) {
 	b.shows("#banners", "This data is stale", "Shard main", "behind")
 	b.counts(".mode.now", 0)
 	b.counts("#content.stale", 1)
+	b.accessible()
 	b.capture("stale")
 	link.Mend()
 	b.shows("#clock", "Live")
@@ -118,19 +122,23 @@ func TestRealTextFromSitesStaysText(t *testing.T) {
 	harness.Publish(t, h.Client(), entries...)
 	for range 2 {
 		b.shows("#content", text("version"), text("probe"), text("check"), text("name"), text("object"), text("revision"),
-			"apps/pos 1 of 1 ready", "1 of 1 node ready", "cpu 1.50 of 4 requested")
+			"apps/pos 1 of 1 ready", "1 of 1 node ready", "cpu 1.5 of 4 requested")
 		b.counts("main img, main script", 0)
+		b.holds(`!content.textContent.includes("\u202e")`)
 		b.load(chromedp.Reload())
 	}
 	b.fitsPhone("hostile")
 
-	for _, path := range []string{"/?by=", "/?selector=", "/?name=", "/?at=", "/?state=", "/clusters/depot?window=", "/signin?next=", "/clusters/"} {
+	for _, path := range []string{"/?by=", "/?selector=", "/?name=", "/?at=", "/?state=", "/clusters/depot?window=", "/clusters/depot?stretch=", "/?cause=", "/?tz=", "/objects?kind=", "/report?condition=", "/report?by=", "/signin?next=", "/clusters/"} {
 		b.visit(path + url.QueryEscape(markup))
 		b.holds(`document.querySelectorAll("main img, main script").length === 0 && !!document.querySelector("h1")`)
 	}
 	b.visit("/")
 	b.shows("#clusters", text("probe"))
 	b.fitsPhone("hostile-fleet")
+	b.visit("/objects")
+	b.shows("#rows", text("name"), text("revision"))
+	b.fitsPhone("hostile-objects")
 
 	// The policy is the second line of defence, and the test would notice a breach of it.
 	if faults := b.takeFaults(); faults != "" {
@@ -159,22 +167,46 @@ func TestRealTheDemoByKeyboardInTheDarkAndOnAPhone(t *testing.T) {
 	b.shows("#map h2", "by region")
 	b.holds(background + ` === "rgb(244, 245, 247)"`)
 	b.holds(`new Set([...document.querySelectorAll("#counts .sign")].map(e => getComputedStyle(e, "::before").content)).size === 6`)
+	b.accessible()
 	b.capture("fleet")
 	b.fitsPhone("fleet")
 	b.do(chromedp.KeyEvent(kb.Tab))
 	b.holds(`document.activeElement.matches(".skip:focus-visible") && getComputedStyle(document.activeElement).outlineStyle === "solid"`)
 	b.do(chromedp.KeyEvent(kb.Enter + kb.Tab))
-	b.holds(`document.activeElement.matches("#counts a")`)
+	b.holds(`document.activeElement.matches("#content a")`)
 
 	b.prefer("dark")
 	b.holds(background + ` === "rgb(15, 18, 22)"`)
+	b.accessible()
 	b.capture("fleet-dark")
 	b.follow("#clusters tbody a")
 	b.shows("#content", "Last probe", "Ready over time", "Conditions", "Kustomization", "Services", "ready", "Capacity", "requested")
+	b.accessible()
 	b.capture("cluster-dark")
 	b.prefer("light")
 	b.do(chromedp.Focus(chromedp.CSS("summary")), chromedp.KeyEvent(kb.Enter))
 	b.shows("#explanation", "silenceLimit 7s from policy demo")
+	b.accessible()
 	b.capture("cluster")
 	b.fitsPhone("cluster")
+
+	for _, name := range []string{"objects", "report"} {
+		b.visit("/" + name)
+		b.shows("#rows", "1–")
+		b.accessible()
+		b.capture(name)
+		b.fitsPhone(name)
+	}
+	b.print("report")
+
+	b.do(chromedp.EmulateViewport(375, 700))
+	b.visit("/")
+	b.inView("#clusters tbody tr:first-child a")
+	b.counts("#controls", 0)
+	b.do(chromedp.Click(chromedp.CSS(".filter")))
+	b.inView("#controls [name=selector]")
+	b.load(chromedp.Click(chromedp.CSS("#counts .healthy")))
+	b.shows("#clusters h2", "only Healthy")
+	b.holds(`scrollY > 0`)
+	b.inView("#clusters tbody tr:first-child a")
 }

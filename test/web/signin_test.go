@@ -30,6 +30,7 @@ func TestRealSignIn(t *testing.T) {
 	b.holds(`getComputedStyle(document.querySelector("form")).display === "grid"`) // the style sheet needs no token
 	b.submit("token", "a guess")
 	b.shows("#refusal", "not this hub's token")
+	b.accessible()
 	b.capture("signin")
 	b.fitsPhone("signin")
 
@@ -42,4 +43,14 @@ func TestRealSignIn(t *testing.T) {
 	_, err = chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{})
 	harness.Must(t, err)
 	b.shows("h1", "Sign in") // an open tab does not go on showing what it last saw
+}
+
+func TestRealAnOpenHubNeedsNoSignIn(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, harness.StartHub(t).HTTPURL())
+	b.visit("/signin")
+	b.shows("h1", "needs no sign-in")
+	b.counts("form", 0)
+	b.load(chromedp.Evaluate[chromedp.Void](`document.body.appendChild(Object.assign(document.createElement("form"), {method: "post"})).submit()`))
+	b.shows("h1", "No clusters yet")
 }

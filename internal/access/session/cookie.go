@@ -30,6 +30,8 @@ type Visitor struct {
 	Name     string
 	// CanUseProvider says that the hub offers OpenID Connect.
 	CanUseProvider bool
+	// Open says that the hub asks nobody to sign in.
+	Open bool
 }
 
 type visitorKey struct{}

@@ -66,7 +66,7 @@ func (g *Guard) Protect(routes http.Handler) http.Handler {
 		case g.Token != "" && handler != nil:
 			handler.ServeHTTP(w, r)
 		case g.Token == "" || public(r):
-			routes.ServeHTTP(w, withVisitor(r.Context(), r, Visitor{CanUseProvider: g.Provider != nil}))
+			routes.ServeHTTP(w, withVisitor(r.Context(), r, Visitor{CanUseProvider: g.Provider != nil, Open: g.Token == ""}))
 		case g.serveSession(w, r, routes):
 		default:
 			if err := g.authorize(r); err != nil {

@@ -14,7 +14,7 @@ func (v *View) Facts(cluster string, window availability.Span, terms availabilit
 		if cluster != "" {
 			q.pick, q.name = "cluster = $2", cluster
 		}
-		gaps := q.gaps()
+		gaps := v.Gaps(window)
 		for more := true; more; {
 			clusters := q.next()
 			for _, f := range clusters {
@@ -99,10 +99,11 @@ func (q factQuery) annotations(byName map[string]*availability.Facts) {
 		q.args(), []any{&name, &event}, func() { byName[name].Annotations = q.decode(events.TypeSpec, event).(*events.SpecEvent).Annotations })
 }
 
-func (q factQuery) gaps() (gaps []availability.Span) {
+// Gaps returns the stretches in which the hub heard nothing, and that reach into a window.
+func (v *View) Gaps(window availability.Span) (gaps []availability.Span) {
 	var from, to int64
-	q.each(`SELECT from_ms, to_ms FROM history WHERE shard = $1 AND cluster = '' AND type = 'gap' AND to_ms > $2 AND from_ms < $3`,
-		[]any{q.shard, q.window.From.UnixMilli(), q.window.To.UnixMilli()}, []any{&from, &to},
+	v.each(`SELECT from_ms, to_ms FROM history WHERE shard = $1 AND cluster = '' AND type = 'gap' AND to_ms > $2 AND from_ms < $3`,
+		[]any{v.shard, window.From.UnixMilli(), window.To.UnixMilli()}, []any{&from, &to},
 		func() { gaps = append(gaps, availability.Span{From: timeOf(from), To: timeOf(to)}) })
 	return gaps
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/fleetstream/fleetstream/internal/query"
 )
 
-// TransitionReach is how many of a shard's events Transitions looks back over, unless it is given
-// a cluster. A caller that wants few of them thus never reads the whole history.
+// TransitionReach is how many of a shard's transitions Transitions looks through, so that a
+// selection that picks none never reads the whole history.
 const TransitionReach = 5000
 
 // Transition is a cluster's move from one phase to another.
@@ -19,6 +19,8 @@ type Transition struct {
 	From query.Phase
 	// Cluster is as it was after the move.
 	*query.Cluster
+	// Backfill is set in place of the others, but for Time, for what a site reported afterwards.
+	Backfill *events.BackfillEvent
 }
 
 // Transitions yields those of the clusters that a selection picks, from a time backwards.
@@ -26,11 +28,11 @@ func (v *View) Transitions(s query.Selection, until time.Time) iter.Seq[Transiti
 	const batch = 50
 	return func(yield func(Transition) bool) {
 		last := v.place(until)
-		where, bound := "h.n > $3 AND h.type || '' = 'health'", any(last-TransitionReach) // as in changes
+		where, bound := "h.cluster <> $3 AND h.type || '' = 'health'", "" // as history_of_health has it
 		if s.Cluster != "" {
 			where, bound = "h.cluster = $3 AND h.type = 'health'", s.Cluster
 		}
-		for more := true; more; last-- {
+		for more, seen := true, batch; more; last, seen = last-1, seen+batch {
 			var before row
 			var ms int64
 			var event string
@@ -42,13 +44,15 @@ func (v *View) Transitions(s query.Selection, until time.Time) iter.Seq[Transiti
 					AND (b.n IS NULL OR b.phase <> h.phase OR b.healthy <> h.healthy)
 				ORDER BY h.n DESC LIMIT $4`,
 				[]any{v.shard, last, bound, batch}, []any{&last, &ms, &event, &before.phase, &before.status, &before.reason, &before.healthy},
-				func() { found = append(found, Transition{timeOf(ms), before.clusterPhase(), v.cluster(event)}) })
+				func() {
+					found = append(found, Transition{Time: timeOf(ms), From: before.clusterPhase(), Cluster: v.cluster(event)})
+				})
 			for _, t := range found {
 				if t.From != t.Phase && s.Picks(t.Name, t.Labels) && !yield(t) {
 					return
 				}
 			}
-			more = len(found) == batch
+			more = len(found) == batch && seen < TransitionReach
 		}
 	}
 }

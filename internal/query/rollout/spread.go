@@ -18,6 +18,8 @@ type Share struct {
 	// Counts are by verdict. They leave out the Silent clusters, whose verdicts may be out of date.
 	Counts events.StatusCounts `json:"counts"`
 	Silent int                 `json:"silent"`
+	// Uncounted is the part of Counts that is not True, and yet no fault.
+	Uncounted events.StatusCounts `json:"-"`
 }
 
 // Spread adds up objects across a fleet. The zero Spread is ready to use.
@@ -35,6 +37,9 @@ func (s *Spread) Add(e *events.ObjectEvent, silent bool) {
 		share.Silent++
 	} else {
 		share.Counts.Add(e.Status, 1)
+	}
+	if !silent && e.Uncounted && e.Status != events.True {
+		share.Uncounted.Add(e.Status, 1)
 	}
 	s.shares[key] = share
 }

@@ -10,38 +10,51 @@ let failed = false;
 let news = false;
 let stream;
 
+// identity is equal for two nodes that stand for the same thing, so a link never comes to lead elsewhere.
+const identity = (node) => `${node.nodeName} ${node.id || node.dataset?.key || node.getAttribute?.("href") || ""}`;
+
 // patch makes a node like another, and keeps what is unchanged: its focus, selection and tooltip.
 function patch(node, next) {
   if (node.isEqualNode(next)) return;
-  if (node.nodeName !== next.nodeName || node.nodeType !== Node.ELEMENT_NODE) return node.replaceWith(next);
+  if (node.nodeType !== Node.ELEMENT_NODE) return void (node.nodeValue = next.nodeValue);
   for (const name of node.getAttributeNames()) {
     if (!next.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   }
   for (const { name, value } of next.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
-  const children = [...node.childNodes];
-  const wanted = [...next.childNodes];
-  wanted.forEach((child, i) => (children[i] ? patch(children[i], child) : node.append(child)));
-  children.slice(wanted.length).forEach((child) => child.remove());
+  const spare = Map.groupBy(node.childNodes, identity);
+  const children = [...next.childNodes].map((wanted) => {
+    const child = spare.get(identity(wanted))?.shift();
+    if (child) patch(child, wanted);
+    return child ?? wanted.cloneNode(true); // taking an option away would select the next
+  });
+  [...spare.values()].flat().forEach((child) => child.remove());
+  arrange(node, children);
+}
+
+// arrange puts children in order around the one in use, which would lose its focus or selection if it moved.
+function arrange(parent, children) {
+  const holding = (used) => children.find((child) => child.contains(used));
+  const inUse = holding(document.activeElement) ?? holding(getSelection().anchorNode);
+  let place = parent.firstChild;
+  for (const child of children) {
+    if (child === place || child === inUse) place = child.nextSibling;
+    else parent.insertBefore(child, place);
+  }
 }
 
 function show(page) {
-  const href = document.activeElement?.getAttribute("href");
-  const section = document.activeElement?.closest("[id]")?.id;
   for (const region of document.querySelectorAll("[data-live]")) patch(region, page.getElementById(region.id));
   document.title = page.title;
-  if (href && section && document.activeElement.getAttribute("href") !== href) {
-    // The rows have moved, and the focus goes with its cluster.
-    document.querySelector(`#${section} [href="${CSS.escape(href)}"]`)?.focus({ preventScroll: true });
-  }
 }
 
 async function refresh() {
   const answer = await fetch(location.href, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(patience) });
-  if (answer.redirected) return location.assign(answer.url); // to sign in again
+  if (answer.redirected) return location.assign(answer.url); // to sign in again, or to a time that has come
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-  if (!page.body.dataset.events) throw new Error(`not the hub's page: status ${answer.status}`);
+  if (page.body.dataset.events === undefined) throw new Error(`not the hub's page: status ${answer.status}`);
+  if (!page.body.dataset.events) return location.reload(); // the time in the address is now the past
   show(page);
   heard = Date.now();
 }

@@ -1,0 +1,153 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/query/trend"
+)
+
+const (
+	usualWindow   = 24 * time.Hour
+	dateAndMinute = "2006-01-02 15:04"
+	// maxColumns bounds a chart's, and maxChanges its marks.
+	maxColumns, maxChanges = 72, 30
+)
+
+// axis is the time that a chart spans.
+type axis struct {
+	availability.Span
+	// Window is the length that was asked for, and Clipped says that history begins inside it.
+	Window  time.Duration
+	Clipped bool
+}
+
+// axis returns the window that ends at the page's time, less what comes before the history of some shards or of all.
+func (s *server) axis(ctx context.Context, f *frame, shards ...string) (axis, error) {
+	meta, err := s.api.Status(ctx, api.Query{Shards: shards})
+	a := axis{Window: cmp.Or(f.Query.Window, usualWindow)}
+	a.From, a.To = f.Time.Add(-a.Window), f.Time
+	if a.Clipped = meta.Oldest.After(a.From); a.Clipped {
+		a.From = query.Earlier(a.To, meta.Oldest)
+	}
+	return a, err
+}
+
+// X returns the place of a time, in percent.
+func (a axis) X(t time.Time) float64 {
+	return percentOf(float64(availability.Span{From: a.From, To: query.Earlier(t, a.To)}.Length()), float64(a.Length()))
+}
+
+// Width returns that of a span, in percent.
+func (a axis) Width(s availability.Span) float64 {
+	return percentOf(float64(s.Within(a.Span).Length()), float64(a.Length()))
+}
+
+func percentOf(part, whole float64) float64 { return math.Round(part/max(1, whole)*1e4) / 100 }
+
+// Ticks returns five evenly spaced times, written as briefly as the window allows.
+func (a axis) Ticks(zone *time.Location) (ticks []string) {
+	length, layout := a.To.Sub(a.From), "15:04"
+	if length > 23*time.Hour {
+		layout = dateAndMinute
+	} else if length < 10*time.Minute {
+		layout = time.TimeOnly
+	}
+	for i := range time.Duration(5) {
+		ticks = append(ticks, a.From.Add(length/4*i).In(zone).Format(layout))
+	}
+	return ticks
+}
+
+// step returns a round width for a column.
+func (a axis) step() time.Duration {
+	least := a.To.Sub(a.From) / maxColumns
+	for _, seconds := range []time.Duration{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600, 3 * 3600, 12 * 3600} {
+		if seconds*time.Second >= least {
+			return seconds * time.Second
+		}
+	}
+	return least.Truncate(24*time.Hour) + 24*time.Hour
+}
+
+// changeList is what people changed in a window, the newest first.
+type changeList struct {
+	All []api.Change
+	// More says that there were earlier ones.
+	More bool
+}
+
+func (s *server) changes(ctx context.Context, q api.Query, keep func(api.Change) bool) (changeList, error) {
+	q.Limit = maxChanges + 1
+	list, err := s.api.Changes(ctx, q, keep)
+	return changeList{list[:min(len(list), maxChanges)], len(list) > maxChanges}, err
+}
+
+// chart is the number of clusters in trouble over a window.
+type chart struct {
+	Axis    axis
+	Columns []trend.Column
+	// Worst is the first of the highest columns.
+	Worst   trend.Column
+	Gaps    []api.Gap
+	Changes changeList
+	AsOf    time.Time
+}
+
+// Height returns that of a column in percent. One cluster in 100,000 still shows.
+func (c *chart) Height(column trend.Column) float64 {
+	if column.Peak == 0 {
+		return 0
+	}
+	return max(2, percentOf(float64(column.Peak), float64(c.Worst.Peak)))
+}
+
+func (s *server) trend(ctx context.Context, f *frame, fleets []*query.Fleet) *chart {
+	ctx, cancel := f.briefly(ctx)
+	defer cancel()
+	asked := frame{Query: f.Query, Time: f.Time} // the reading may outlive the page
+	found, err := s.recentTrends.get(ctx, f.Query.On("", "selector", "name", "window").With(), func(ctx context.Context) (*chart, error) {
+		return s.readTrend(ctx, &asked, fleets)
+	})
+	if f.lacks("the chart", err); err != nil {
+		return nil
+	}
+	return found.Value
+}
+
+func (s *server) readTrend(ctx context.Context, f *frame, fleets []*query.Fleet) (c *chart, err error) {
+	c = &chart{AsOf: f.Time}
+	if c.Axis, err = s.axis(ctx, f); err != nil {
+		return nil, err
+	}
+	q := api.Query{Selection: f.Query.Selection, From: c.Axis.From, To: c.Axis.To}
+	var errs [3]error
+	c.Columns, errs[0] = s.api.Trouble(ctx, q, c.Axis.step())
+	c.Gaps, errs[1] = s.api.Gaps(ctx, q)
+	c.Changes, errs[2] = s.changes(ctx, q, func(change api.Change) bool {
+		return change.Cluster == "" || !f.Query.Filtered() || slices.ContainsFunc(fleets, func(fleet *query.Fleet) bool {
+			about, found := fleet.Cluster(change.Cluster)
+			return found && q.Picks(about.Name, &about.Labels)
+		})
+	})
+	if len(c.Columns) > 0 {
+		c.Worst = slices.MaxFunc(c.Columns, func(a, b trend.Column) int { return a.Peak - b.Peak })
+	}
+	return c, cmp.Or(errs[:]...)
+}
+
+// marks gives a template what lies under a chart or a timeline.
+type marks struct {
+	*frame
+	Axis    axis
+	Changes changeList
+}
+
+// Marks returns them for a template.
+func (f *frame) Marks(a axis, changes changeList) marks { return marks{f, a, changes} }

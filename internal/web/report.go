@@ -1,0 +1,139 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/query/availability"
+	"github.com/fleetstream/fleetstream/internal/when"
+)
+
+const (
+	// byCluster stands in for a label, as byShard does.
+	byCluster = "(cluster)"
+	// reportRows fill a few printed pages.
+	reportRows               = 200
+	usualReport, usualTarget = 30 * 24 * time.Hour, 99.9
+)
+
+type reportPage struct {
+	frame
+	Grouping grouping
+	Terms    availability.Terms
+	Axis     axis
+	// Result is nil if it could not be had.
+	Result *availability.Result
+	Rows   paged[availability.Row]
+
+	asked api.Query
+}
+
+func (s *server) serveReport(w http.ResponseWriter, r *http.Request, f frame) {
+	page := &reportPage{frame: f}
+	if page.lacks("the report", s.report(r.Context(), page)); page.Result != nil {
+		page.Rows = pageOf(page.Result.Items, f.Query, reportRows)
+	}
+	s.render(w, http.StatusOK, reportTemplate, page)
+}
+
+// report has the worst rows first.
+func (s *server) report(ctx context.Context, p *reportPage) (err error) {
+	present, _ := s.api.Fleets(ctx, "", time.Time{}) // memory cannot fail
+	p.Grouping = newGrouping(p.Query, present.Of, byCluster)
+	p.readTerms()
+	if p.Axis, err = s.axis(ctx, &p.frame); err != nil {
+		return err
+	}
+	q := p.asked
+	q.From, q.To = p.Axis.From, p.Axis.To
+	found, err := s.recentReports.get(ctx, p.Query.With(), func(ctx context.Context) (availability.Result, error) {
+		answer, err := s.api.Report(ctx, q)
+		availability.WorstFirst(answer.Items)
+		return answer.Result, err
+	})
+	if err == nil {
+		p.Result = &found.Value
+	}
+	return err
+}
+
+func (p *reportPage) readTerms() {
+	q := &p.Query
+	p.asked = api.Query{Selection: q.Selection, Terms: availability.Terms{Zone: q.Zone, Daily: true}}
+	if p.Grouping.By != byCluster {
+		p.asked.By = p.Grouping.By
+	}
+	for _, term := range []string{"target", "condition", "hours", "silence"} {
+		q.read(term, func(text string) error { return p.asked.SetTerm(term, text) })
+	}
+	p.asked.Terms.Target = cmp.Or(p.asked.Terms.Target, usualTarget)
+	p.Terms, q.Window = p.asked.Terms, cmp.Or(q.Window, usualReport)
+	q.read("from", func(text string) error {
+		from, err := when.TimeIn(text, time.Now(), q.Zone)
+		if err == nil && !from.Before(p.Time) {
+			err = errors.New("it is not before the report's end")
+		}
+		if err == nil {
+			q.Window = p.Time.Sub(from)
+		}
+		return err
+	})
+}
+
+// Missed reports whether some totals fall short of the target.
+func (*reportPage) Missed(t availability.Totals) bool { return t.Missed != nil && *t.Missed }
+
+// Misses counts the rows that do.
+func (p *reportPage) Misses() (n int) {
+	for _, row := range p.Result.Items {
+		if p.Missed(row.Totals) {
+			n++
+		}
+	}
+	return n
+}
+
+// Link returns the address of a row's clusters: a report of them, or the page of the one.
+func (p *reportPage) Link(row availability.Row) string {
+	if row.Value == nil {
+		return p.Query.Link(row.Cluster)
+	}
+	within := fleetMap{By: row.Label}.Selector(&area{areaKey: areaKey{*row.Value, *row.Value == ""}}, p.Query)
+	return p.Query.With("by", byCluster, "selector", within)
+}
+
+// dayChart draws the share of each day that was lost, so that a taller bar is a worse day.
+type dayChart struct {
+	Bars []dayBar
+	// Top is the availability at the top of the chart, and Target the height of the target's line in percent.
+	Top, Target float64
+}
+
+type dayBar struct {
+	availability.Day
+	X, Width, Height float64
+	// Named says that there is room for its date.
+	Named bool
+}
+
+// Days returns the chart by day.
+func (p *reportPage) Days() (c dayChart) {
+	allowed, days := 1-float64(p.Terms.Target)/100, p.Result.Days
+	lost := func(d availability.Day) float64 { return 1 - *cmp.Or(d.Availability, new(1.0)) }
+	most := max(2*allowed, 1e-5)
+	for _, d := range days {
+		most = max(most, lost(d))
+	}
+	most = min(most, 1)
+	c.Top, c.Target = 1-most, math.Round(allowed/most*1e4)/100
+	slots := float64(max(len(days), 7))
+	for i, d := range days {
+		c.Bars = append(c.Bars, dayBar{d, percentOf(float64(i), slots), percentOf(1, slots), math.Ceil(lost(d) / most * 100), i%((len(days)+6)/7) == 0})
+	}
+	return c
+}
