@@ -32,10 +32,10 @@ type worker struct {
 	agreed bool
 	// resyncReason is a reason to resync although the stream may match. The next epoch clears it.
 	resyncReason string
-	// floor is the least sequence that the fold is told, if it holds entries that the log has lost.
-	// losses is how often that has happened.
-	floor  uint64
-	losses int
+	// outlived is the last entry that the fold holds and the log has lost, if any. The fold is told
+	// higher sequences only. losses is how often that has happened.
+	outlived streams.Mark
+	losses   int
 
 	// recoveredThrough is where the log ended then, and effects are those not yet charged.
 	recoveredThrough uint64
@@ -125,7 +125,10 @@ func (w *worker) read(ctx context.Context) error {
 }
 
 func (w *worker) apply(entry streams.Message) error {
-	entry.Seq = max(entry.Seq, w.floor)
+	if entry.Seq == w.outlived.Seq && w.Shard.Log().Mark(entry) == w.outlived {
+		return fmt.Errorf("%w: only a lagging server lacked the log's tail", errDiverged)
+	}
+	entry.Seq = max(entry.Seq, w.outlived.Seq+1)
 	out, before := w.fold.Apply(entry.Record()), w.position
 	if w.position = w.fold.Position(); w.position.Rules > w.Rules {
 		return fmt.Errorf("rules %d are above this release's %d: %w", w.position.Rules, w.Rules, ErrOutdated)

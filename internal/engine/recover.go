@@ -50,7 +50,7 @@ func (w *worker) start(ctx context.Context, from origin, log streams.Handle) (er
 	after := from.Log()
 	switch {
 	case from.outlives:
-		w.floor, w.losses, w.resyncReason = from.LogSeq+1, w.losses+1, "the log lost its tail"
+		w.outlived, w.losses, w.resyncReason = from.Log(), w.losses+1, "the log lost its tail"
 		after, err = log.LastBefore(ctx, from.Time.Add(time.Millisecond))
 	case from.fold == nil:
 		from.fold = processors.New(processors.Options{})

@@ -38,7 +38,7 @@ func (w *worker) situation() situation {
 // resync ends the epoch. The fence stops every other writer; the entry then tells every fold,
 // now and on any replay, to number on from the fence.
 func (w *worker) resync(ctx context.Context, reason string) error {
-	if w.seen.logEnd < w.floor {
+	if w.seen.logEnd < w.outlived.Seq {
 		return w.pad(ctx)
 	}
 	if !w.seen.fence || w.seen.tail.Seq == w.position.Fence {
@@ -53,7 +53,7 @@ func (w *worker) resync(ctx context.Context, reason string) error {
 
 // pad fills the place of lost entries with ticks, since the fold tells old from new by their sequences.
 func (w *worker) pad(ctx context.Context) error {
-	seq, err := w.append(ctx, &events.Tick{}, int(min(w.floor-w.seen.logEnd, 400)))
+	seq, err := w.append(ctx, &events.Tick{}, int(min(w.outlived.Seq-w.seen.logEnd, 400)))
 	return w.appended(ctx, seq, err)
 }
 

@@ -17,13 +17,16 @@ import (
 // beside it: a file of the members' subjects, each with the time of its newest record.
 
 func readWitness(cfg Config) map[string]time.Time {
-	seen := map[string]time.Time{}
+	var seen map[string]time.Time
 	data, err := os.ReadFile(cfg.Witness)
 	if err == nil {
 		err = json.Unmarshal(data, &seen)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		cfg.Log.Warn().Err(err).Str("file", cfg.Witness).Msg("cannot tell whether the roster has lost records")
+	}
+	if seen == nil {
+		return map[string]time.Time{}
 	}
 	return seen
 }
