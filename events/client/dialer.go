@@ -26,6 +26,8 @@ const (
 	// A client that waits for its hub turns to the servers that a NATS cluster advertises only once
 	// its own have been away for advertisedAfter, and not for long. Behind a load balancer they lead nowhere.
 	advertisedAfter, advertisedTimeout = 3 * time.Second, 2 * time.Second
+	// oneOfSeveralTimeout keeps one unreachable server from using up a site's silence limit.
+	oneOfSeveralTimeout = 8 * time.Second
 )
 
 // dialer reaches NATS through what stands before it at a site: an HTTP proxy, a load balancer, or
@@ -73,7 +75,11 @@ func (d *dialer) Dial(_, address string) (net.Conn, error) {
 		return d.dialAdvertised(address)
 	}
 	d.awaySince.CompareAndSwap(nil, new(time.Now()))
-	conn, err := d.connect(address, d.options.Timeout)
+	timeout := d.options.Timeout
+	if len(d.given) > 1 {
+		timeout = min(timeout, oneOfSeveralTimeout)
+	}
+	conn, err := d.connect(address, timeout)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (c *Client) OpenOutbox(cfg OutboxConfig) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Outbox{box, outbox.Link{Cluster: cfg.Cluster, Conn: c.JetStream().Conn(), Publish: c.Publish, Refused: ErrRefused}}, nil
+	return &Outbox{box, outbox.Link{Cluster: cfg.Cluster, Conn: c.JetStream().Conn(), Publish: c.Publish, Refused: ErrRefused, Clustered: c.shard.Clustered}}, nil
 }
 
 // Add queues payloads in order, without waiting for the hub. They are on disk when it returns,

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/ingest/outbox"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
 // redialRefused is how often a connection whose credentials the gate refuses is made again, with the file as it is then.
@@ -41,7 +42,10 @@ func deliver(ctx context.Context, cfg Config, box *outbox.Outbox, resend func())
 	defer cancel()
 	auditing.Go(func() { books.run(ctx, receipts(hub, cfg.Cluster), resend) })
 	auditing.Go(func() { followTrust(ctx, cfg, hub) })
-	return box.Run(ctx, outbox.Link{Cluster: cfg.Cluster, Conn: hub.JetStream().Conn(), Publish: publisher(hub, books), Refused: client.ErrRefused})
+	return box.Run(ctx, outbox.Link{
+		Cluster: cfg.Cluster, Conn: hub.JetStream().Conn(), Publish: publisher(hub, books), Refused: client.ErrRefused,
+		Clustered: streams.Shard{JS: hub.JetStream()}.Clustered,
+	})
 }
 
 func publisher(hub *client.Client, books *audit) func(context.Context, ...events.Entry) error {

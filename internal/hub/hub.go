@@ -27,9 +27,11 @@ import (
 
 // Hub is one fleetstream server.
 type Hub struct {
-	cfg      Config
-	natsURL  string
-	conn     *client.Client
+	cfg     Config
+	natsURL string
+	conn    *client.Client
+	// conns are all its connections, conn among them.
+	conns    []*client.Client
 	broker   *broker.Broker
 	access   *access.Control
 	listener net.Listener
@@ -138,6 +140,7 @@ func (h *Hub) dial(name string) (*client.Client, error) {
 	}
 	if err == nil {
 		h.onClose(conn.Close)
+		h.conns = append(h.conns, conn)
 	}
 	return conn, err
 }
@@ -186,6 +189,9 @@ func (h *Hub) Run(ctx context.Context) error {
 	tasks.Go(func() error { return h.access.Run(ctx) })
 	for _, chore := range []func(context.Context) error{h.trimHistory, h.boundHistory, h.scrubHistory, h.mendHistory} {
 		tasks.Go(func() error { return chore(ctx) })
+	}
+	for _, conn := range h.conns {
+		tasks.Go(func() error { return h.leaveSplitServer(ctx, conn) })
 	}
 	if h.broker != nil {
 		tasks.Go(func() error { return h.broker.KeepStorage(ctx) })

@@ -18,6 +18,8 @@ type Link struct {
 	Publish func(ctx context.Context, entries ...events.Entry) error
 	// Refused is what an error of Publish wraps if an entry can never be accepted.
 	Refused error
+	// Clustered, if set, reports whether the server is one of several, so that another may do better.
+	Clustered func() bool
 }
 
 // Conn is the part of a *nats.Conn by which a link is watched.

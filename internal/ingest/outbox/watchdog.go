@@ -30,9 +30,16 @@ func (s *sender) watch(ctx context.Context) {
 			s.cfg.Log.Warn().Stringer("waited", patience).Msg("the hub does not answer; reconnecting")
 			patience = min(2*patience, maxPatience)
 			_ = s.link.Conn.ForceReconnect() // fails only on a closed connection, which Run reports
+		} else if movesOn(n) && s.link.Clustered != nil && s.link.Clustered() && !s.delivered.Load() {
+			s.cfg.Log.Warn().Msg("the NATS server answers, and the hub does not; trying another server")
+			_ = s.link.Conn.ForceReconnect()
 		}
 	}
 }
+
+// movesOn reports whether to leave a server after so many beats, since it may be split off from its cluster.
+// The first tries come after an election's time and within a site's silence limit; later ones are rare.
+func movesOn(beats int64) bool { return beats == 12 || beats == 20 || beats == 28 || beats%64 == 0 }
 
 func (s *sender) silent(ctx context.Context, patience time.Duration) bool {
 	ping, cancel := context.WithTimeout(ctx, patience)

@@ -41,6 +41,9 @@ func (s Shard) State() Stream { return Stream{js: s.JS, Name: "KV_" + s.StateBuc
 // Archive is the stream behind ArchiveBucket.
 func (s Shard) Archive() Stream { return Stream{js: s.JS, Name: "OBJ_" + s.ArchiveBucket()} }
 
+// Clustered reports whether the connection is to a server that is one of several.
+func (s Shard) Clustered() bool { return s.JS.Conn().ConnectedClusterName() != "" }
+
 // StateBucket names the KV bucket of current state.
 func (s Shard) StateBucket() string { return "FLEET_STATE_" + s.Name }
 
@@ -102,6 +105,12 @@ type Handle struct {
 	of Stream
 	jetstream.Stream
 	State jetstream.StreamState
+}
+
+// Led reports whether the stream had a leader, as one on a single server always has.
+func (h Handle) Led() bool {
+	cluster := h.CachedInfo().Cluster
+	return cluster == nil || cluster.Leader != ""
 }
 
 // Get returns the message at seq, or jetstream.ErrMsgNotFound.
