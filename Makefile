@@ -40,10 +40,14 @@ test-api: ## fails on an incompatible change to the exported Go API since the la
 
 SEED ?= 1
 RUNS ?= 2
-FAULTS ?= 26
+FAULTS ?= 34
+PARALLEL ?= 2
+ONLY ?=
+SILENCE ?= 40s
 
-test-faults: ## RUNS seeded plans of FAULTS faults each, on a three-server NATS cluster
-	go test -tags real -run '^TestRealFaultPlan' -count=1 -timeout 0 -v ./test/fault -seed $(SEED) -runs $(RUNS) -faults $(FAULTS)
+test-faults: ## RUNS seeded plans of FAULTS faults each, PARALLEL at a time, in network namespaces; it needs root
+	go test -tags real -run '^TestRealFaultPlan' -count=1 -timeout 0 -parallel $(PARALLEL) -v ./test/fault \
+		-seed $(SEED) -runs $(RUNS) -faults $(FAULTS) -only '$(ONLY)' -silence $(SILENCE)
 
 bench: ## the table of docs/performance.md; BENCH picks tests, and Linux is needed
 	go test -tags bench -run '$(BENCH)' -count=1 -timeout 0 -v ./test/bench

@@ -1,4 +1,4 @@
-//go:build real
+//go:build real && linux
 
 package fault
 
@@ -33,6 +33,27 @@ var (
 		{"rolling restart", (*rig).rollingRestart},
 		{"fill the log", (*rig).fillLog},
 		{"fill the status stream", (*rig).fillStatus},
+		{"partition the writer", dropping(theWriter, 100, 100)},
+		{"partition the writer one way", oneWay(theWriter)},
+		{"loss at the writer", dropping(theWriter, 15, 15)},
+		{"delay at the writer", delaying(theWriter)},
+		{"partition a stream leader", dropping(aLeader, 100, 100)},
+		{"partition a stream leader one way", oneWay(aLeader)},
+		{"loss at a stream leader", dropping(aLeader, 15, 15)},
+		{"delay at a stream leader", delaying(aLeader)},
+		{"partition a site's server for long", (*rig).strandSites},
+		{"split a site's server off for long", (*rig).splitServer},
+		{"loss at a site", (*rig).badLink},
+		{"delay at a site", (*rig).slowSite},
+		{"SIGKILL a site", (*rig).killSite},
+		{"partition a site", (*rig).muteSite},
+		{"a noisy site", (*rig).noise},
+		{"fill or free a site's disk", (*rig).fillSiteDisk},
+		{"fill the writer's disk", (*rig).fillHubDisk},
+		{"fill a stream leader's disk", (*rig).fillServerDisk},
+		{"damage an outbox", (*rig).damageOutbox},
+		{"damage a history", (*rig).damageHistory},
+		{"damage a replica of the bucket", (*rig).damageBucket},
 	}
 	harmful = []fault{
 		{"truncate the log", (*rig).truncateLog},
@@ -65,20 +86,16 @@ func (r *rig) stopWriter() time.Duration {
 	return time.Since(began)
 }
 
-func (r *rig) cutWriter() time.Duration {
-	for _, link := range r.writer().links {
-		link.Cut()
-		defer link.Mend()
-	}
-	return r.awaitFlow()
-}
+func (r *rig) cutWriter() time.Duration { return r.through(linger, r.writer().reset()) }
 
 func (r *rig) blinkLinks() time.Duration {
+	var mends []func()
 	for _, h := range r.hubs {
-		for _, link := range h.links {
-			link.Cut()
-			link.Mend()
-		}
+		mends = append(mends, h.reset())
+	}
+	time.Sleep(1500 * time.Millisecond) // each sends something every second
+	for _, mend := range mends {
+		mend()
 	}
 	return r.awaitFlow()
 }
@@ -86,15 +103,15 @@ func (r *rig) blinkLinks() time.Duration {
 func (r *rig) killLeader() time.Duration {
 	s := r.leader()
 	s.Kill()
-	defer s.AwaitHealthy()
-	defer s.Start()
+	defer s.awaitHealthy()
+	defer r.startServer(s)
 	return r.awaitFlow()
 }
 
 func (r *rig) pauseLeader() time.Duration {
 	s := r.leader()
 	s.Signal(syscall.SIGSTOP)
-	defer s.AwaitHealthy()
+	defer s.awaitHealthy()
 	defer s.Signal(syscall.SIGCONT)
 	return r.awaitFlow()
 }
@@ -103,13 +120,13 @@ func (r *rig) rollingRestart() time.Duration {
 	for _, s := range r.servers {
 		r.awaitReplicas()
 		s.Stop()
-		s.Start()
-		s.AwaitHealthy()
+		r.startServer(s)
+		s.awaitHealthy()
 	}
 	for _, h := range r.hubs {
 		h.Stop()
 		r.start(h)
-		harness.AwaitReady(r.t, "http://"+h.spec.HTTP)
+		harness.AwaitReady(r.t, h.url())
 	}
 	return 0
 }

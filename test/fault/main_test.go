@@ -1,4 +1,4 @@
-//go:build real
+//go:build real && linux
 
 package fault
 
@@ -18,9 +18,11 @@ import (
 )
 
 var (
-	seedFlag   = flag.Uint64("seed", 1, "seed of the first run's plan")
-	runsFlag   = flag.Int("runs", 1, "number of runs, each on a new cluster")
-	faultsFlag = flag.Int("faults", len(harmless)+len(harmful), "faults in each run")
+	seedFlag    = flag.Uint64("seed", 1, "seed of the first run's plan")
+	runsFlag    = flag.Int("runs", 1, "number of runs, each on a new cluster")
+	faultsFlag  = flag.Int("faults", len(harmless)+len(harmful), "faults in each run")
+	onlyFlag    = flag.String("only", "", "pattern of the kinds of fault to deal out")
+	silenceFlag = flag.Duration("silence", silenceLimit, "the sites' silence limit; any other must fail the run")
 )
 
 // hubVariable makes the test binary a hub. Unlike the real binary, it can claim other rules.
@@ -50,6 +52,7 @@ func runHub(text string) error {
 	cfg := hub.Defaults()
 	cfg.Data, cfg.HTTP, cfg.NATS.URL, cfg.Rules, cfg.Streams.Replicas = spec.Data, spec.HTTP, spec.NATS, spec.Rules, 3
 	cfg.Streams.LogBytes, cfg.Streams.StatusBytes = 8<<20, 64<<20 // a small log makes for frequent snapshots
+	cfg.Security.Auth, cfg.Security.Insecure = true, true         // credentials, without TLS
 	cfg.Log = zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	h, err := hub.Open(cfg)
 	if err != nil {

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,7 +123,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		if log := p.Stderr.String(); t.Failed() && log != "" {
-			t.Logf("%s (%d):\n%s", filepath.Base(cmd.Path), p.PID(), log[max(0, len(log)-4000):])
+			t.Logf("%s %s (%d):\n%s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:min(4, len(cmd.Args))], " "), p.PID(), log[max(0, len(log)-4000):])
 		}
 	})
 	return p
@@ -199,15 +198,22 @@ func (c CLI) Start(args ...string) *Process {
 
 func (c CLI) start(ctx context.Context, args []string) *Process {
 	c.t.Helper()
-	cmd := exec.CommandContext(ctx, cmp.Or(c.Program, Binary(c.t, "fleetstream")), args...)
+	cmd := exec.CommandContext(ctx, c.program(), args...)
 	cmd.Env, cmd.Stdin = append(os.Environ(), c.Env...), strings.NewReader(c.Stdin)
 	return Start(c.t, cmd)
+}
+
+func (c CLI) program() string {
+	if c.Program != "" {
+		return c.Program
+	}
+	return Binary(c.t, "fleetstream")
 }
 
 // Run runs a command to its end.
 func (c CLI) Run(args ...string) Result {
 	c.t.Helper()
-	Binary(c.t, "fleetstream") // building it does not count against the deadline
+	c.Program = c.program() // building it does not count against the deadline
 	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
 	defer cancel()
 	p := c.start(ctx, args)
