@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 )
 
 // The engine's safety decisions are these functions. They read no clock and touch no stream.
@@ -72,7 +72,7 @@ func decide(s situation) (action, string) {
 
 // place is a snapshot, and whether each stream still holds what it ends with.
 type place struct {
-	archive.Checkpoint
+	checkpoints.Checkpoint
 	inLog, inStatus bool
 }
 
@@ -124,7 +124,7 @@ func (u usage) oversize() uint64 {
 
 // logCut returns the index of the snapshot at which to cut the log, or -1. The log is only ever cut
 // at one, so that what remains can be replayed.
-func logCut(snapshots []archive.Checkpoint, log usage, expired time.Time) int {
+func logCut(snapshots []checkpoints.Checkpoint, log usage, expired time.Time) int {
 	if n := len(snapshots); n > 0 && log.fill() < 0.95 {
 		snapshots = snapshots[:n-1] // while there is room, stay able to recover without the newest
 	}
@@ -155,7 +155,7 @@ func statusCut(status usage, refused bool, lastExpired uint64) uint64 {
 
 // mostRedundant picks the snapshot whose neighbours are closest. It spares the oldest, where the
 // log begins, and the newest two, in case one is damaged.
-func mostRedundant(kept []archive.Checkpoint) int {
+func mostRedundant(kept []checkpoints.Checkpoint) int {
 	best := 1
 	for i := 2; i < len(kept)-2; i++ {
 		if kept[i+1].LogSeq-kept[i-1].LogSeq < kept[best+1].LogSeq-kept[best-1].LogSeq {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 )
 
 func TestDecide(t *testing.T) {
@@ -36,9 +36,9 @@ func TestDecide(t *testing.T) {
 }
 
 // snapshotsAt returns snapshots at log sequences, each taken that many seconds into 1970.
-func snapshotsAt(seqs ...uint64) (list []archive.Checkpoint) {
+func snapshotsAt(seqs ...uint64) (list []checkpoints.Checkpoint) {
 	for _, seq := range seqs {
-		list = append(list, archive.Checkpoint{LogSeq: seq, Time: time.Unix(int64(seq), 0)})
+		list = append(list, checkpoints.Checkpoint{LogSeq: seq, Time: time.Unix(int64(seq), 0)})
 	}
 	return list
 }
@@ -47,7 +47,7 @@ func TestLogCut(t *testing.T) {
 	spread := snapshotsAt(100, 200, 300, 900)
 	for _, c := range []struct {
 		name      string
-		snapshots []archive.Checkpoint
+		snapshots []checkpoints.Checkpoint
 		first     uint64
 		percent   int64
 		expired   int64

@@ -17,7 +17,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/retry"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -44,7 +44,7 @@ type Config struct {
 // Engine runs one shard. Its methods may be called from any goroutine.
 type Engine struct {
 	Config
-	archive archive.Archive
+	checkpoints checkpoints.Store
 
 	// leading says that this engine holds the lease. led also stays set while it shuts down.
 	leading, led atomic.Bool
@@ -75,7 +75,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	cfg.Rules = cmp.Or(cfg.Rules, processors.Rules)
 	return &Engine{
-		Config: cfg, archive: archive.Archive{Shard: cfg.Shard}, born: time.Now(),
+		Config: cfg, checkpoints: checkpoints.Store{Shard: cfg.Shard}, born: time.Now(),
 		asked: make(chan string, 1), snapshots: make(chan snapshot, 1), warned: map[string]time.Time{},
 	}
 }
@@ -107,7 +107,7 @@ func (e *Engine) Prepare(ctx context.Context) error {
 func (e *Engine) create(ctx context.Context) error {
 	settings := e.Settings
 	if _, err := e.Shard.Log().Open(ctx); errors.Is(err, streams.ErrNoShard) {
-		snapshots, err := e.archive.List(ctx, archive.Snapshot)
+		snapshots, err := e.checkpoints.List(ctx, checkpoints.Snapshot)
 		if err != nil && !errors.Is(err, streams.ErrNoShard) {
 			return err
 		}
@@ -136,7 +136,7 @@ func (e *Engine) Run(ctx context.Context) error {
 				w.finish(context.WithoutCancel(ctx))
 			}
 			return nil
-		case errors.Is(err, ErrOutdated), errors.Is(err, archive.ErrNewer):
+		case errors.Is(err, ErrOutdated), errors.Is(err, checkpoints.ErrNewer):
 			return err
 		case errors.Is(err, streams.ErrRewound) && w != nil:
 			w.rescue(ctx)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/replay"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
@@ -15,14 +15,14 @@ import (
 type origin struct {
 	// fold is nil if no snapshot will do.
 	fold *processors.Fold
-	archive.Checkpoint
+	checkpoints.Checkpoint
 	// outlives says that the snapshot holds entries which the log has lost with its tail.
 	outlives bool
 }
 
 // recover returns a worker at the place from which least is lost.
 func (e *Engine) recover(ctx context.Context) (*worker, error) {
-	snapshots, err := e.archive.List(ctx, archive.Snapshot)
+	snapshots, err := e.checkpoints.List(ctx, checkpoints.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (e *Engine) recover(ctx context.Context) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{Engine: e, recovered: time.Now(), recoveredThrough: log.State.LastSeq, encoding: status.Encoding(), losses: archive.Losses(snapshots)}
+	w := &worker{Engine: e, recovered: time.Now(), recoveredThrough: log.State.LastSeq, encoding: status.Encoding(), losses: checkpoints.Losses(snapshots)}
 	return w, w.start(ctx, from, log)
 }
 
@@ -69,7 +69,7 @@ func (w *worker) start(ctx context.Context, from origin, log streams.Handle) (er
 }
 
 // placesOf asks both streams about each snapshot. It leaves out those that the log has trimmed away.
-func placesOf(ctx context.Context, snapshots []archive.Checkpoint, log, status streams.Handle) (places []place, err error) {
+func placesOf(ctx context.Context, snapshots []checkpoints.Checkpoint, log, status streams.Handle) (places []place, err error) {
 	for _, at := range snapshots {
 		inLog, inStatus := log.Confirm(ctx, at.Log()), status.Confirm(ctx, at.Status())
 		for _, err := range []error{inLog, inStatus} {
@@ -89,7 +89,7 @@ func placesOf(ctx context.Context, snapshots []archive.Checkpoint, log, status s
 func (e *Engine) firstWhole(ctx context.Context, places []place) (origin, error) {
 	for _, at := range places {
 		fold, err := replay.Restore(ctx, e.Shard, at.Checkpoint, processors.Options{})
-		if !errors.Is(err, archive.ErrDamaged) {
+		if !errors.Is(err, checkpoints.ErrDamaged) {
 			return origin{fold: fold, Checkpoint: at.Checkpoint, outlives: !at.inLog}, err
 		}
 		e.Log.Warn().Err(err).Msg("passing over a snapshot")

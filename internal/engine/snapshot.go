@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/retry"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -21,7 +21,7 @@ const (
 )
 
 type snapshot struct {
-	at archive.Checkpoint
+	at checkpoints.Checkpoint
 	*processors.Capture
 }
 
@@ -58,8 +58,8 @@ func (w *worker) beginSnapshot() {
 	if !w.writable() || len(w.queue.events) > 0 || entry.Seq != w.position.LogSeq || entry.Seq == w.saved.logSeq {
 		return
 	}
-	w.capture = &snapshot{Capture: w.fold.Capture(), at: archive.Checkpoint{
-		Kind: archive.Snapshot, Rules: processors.Rules, Time: w.position.Time, Losses: w.losses,
+	w.capture = &snapshot{Capture: w.fold.Capture(), at: checkpoints.Checkpoint{
+		Kind: checkpoints.Snapshot, Rules: processors.Rules, Time: w.position.Time, Losses: w.losses,
 		LogSeq: entry.Seq, LogSum: entry.Sum, StatusSeq: w.queue.base.Seq, Chain: w.queue.base.Sum,
 	}}
 	w.saved = saved{logSeq: entry.Seq, epoch: w.position.Epoch, at: time.Now()}
@@ -108,7 +108,7 @@ func (e *Engine) store(ctx context.Context, s snapshot) error {
 	if err != nil {
 		return err
 	}
-	return e.archive.Save(ctx, s.at, data)
+	return e.checkpoints.Save(ctx, s.at, data)
 }
 
 // save stores a snapshot, and then drops those that are of no more use.
@@ -116,7 +116,7 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 	if err := e.store(ctx, s); err != nil {
 		return err
 	}
-	all, err := e.archive.List(ctx, archive.Snapshot)
+	all, err := e.checkpoints.List(ctx, checkpoints.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 	if err != nil {
 		return err
 	}
-	var kept, dropped []archive.Checkpoint
+	var kept, dropped []checkpoints.Checkpoint
 	for _, at := range all {
 		if at.Losses < s.at.Losses || at.Name() != s.at.Name() && streams.LostPlace(log.Confirm(ctx, at.Log())) {
 			dropped = append(dropped, at)
@@ -137,5 +137,5 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 		dropped = append(dropped, kept[i])
 		kept = slices.Delete(kept, i, i+1)
 	}
-	return e.archive.Delete(ctx, dropped...)
+	return e.checkpoints.Delete(ctx, dropped...)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/retry"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
@@ -22,7 +22,7 @@ func usageOf(h streams.Handle, asked int64) usage {
 
 // keepLog stores the worker's snapshots, and trims the log behind them.
 func (e *Engine) keepLog(ctx context.Context) {
-	e.warn(ctx, "cannot sweep snapshots", e.archive.Sweep(ctx))
+	e.warn(ctx, "cannot sweep snapshots", e.checkpoints.Sweep(ctx))
 	for ctx.Err() == nil {
 		select {
 		case s := <-e.snapshots:
@@ -44,7 +44,7 @@ func (e *Engine) trimLog(ctx context.Context, expired time.Time) error {
 	if used.oversize() == 0 && !log.State.FirstTime.Before(expired) {
 		return nil
 	}
-	snapshots, err := e.archive.List(ctx, archive.Snapshot)
+	snapshots, err := e.checkpoints.List(ctx, checkpoints.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -56,16 +56,16 @@ func (e *Engine) trimLog(ctx context.Context, expired time.Time) error {
 }
 
 // cutLog makes sure of the snapshot before it gives up the entries that it stands for.
-func (e *Engine) cutLog(ctx context.Context, at archive.Checkpoint, older []archive.Checkpoint) error {
+func (e *Engine) cutLog(ctx context.Context, at checkpoints.Checkpoint, older []checkpoints.Checkpoint) error {
 	log, err := e.Shard.Log().Open(ctx)
 	if err == nil {
 		err = log.Confirm(ctx, at.Log())
 	}
 	if err == nil {
-		_, err = e.archive.Load(ctx, at)
+		_, err = e.checkpoints.Load(ctx, at)
 	}
-	if streams.LostPlace(err) || errors.Is(err, archive.ErrDamaged) {
-		return errors.Join(err, e.archive.Delete(ctx, at))
+	if streams.LostPlace(err) || errors.Is(err, checkpoints.ErrDamaged) {
+		return errors.Join(err, e.checkpoints.Delete(ctx, at))
 	}
 	if err == nil {
 		err = log.TrimBefore(ctx, at.LogSeq)
@@ -73,7 +73,7 @@ func (e *Engine) cutLog(ctx context.Context, at archive.Checkpoint, older []arch
 	if err != nil {
 		return err
 	}
-	return e.archive.Delete(ctx, older...)
+	return e.checkpoints.Delete(ctx, older...)
 }
 
 // keepStatus trims the status stream. Each trim rewrites all state, so age is looked at seldom.

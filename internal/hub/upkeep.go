@@ -149,7 +149,7 @@ func (s *shard) keepBucket(ctx context.Context) {
 }
 
 func (s *shard) measureBuckets(ctx context.Context) {
-	buckets := map[string]streams.Stream{"kv": s.State(), "snapshots": s.Archive(), "roster": streams.Bucket(s.JS, roster.Bucket)}
+	buckets := map[string]streams.Stream{"kv": s.State(), "snapshots": s.Checkpoints(), "roster": streams.Bucket(s.JS, roster.Bucket)}
 	for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; pause = 5 * time.Second {
 		fills := map[string]float64{}
 		for name, bucket := range buckets {

@@ -111,10 +111,10 @@ func TestLatency(t *testing.T) {
 		p.flood(20_000)
 		h.settle()
 	}
-	log, archive := h.open(streams.Shard.Log).State, h.open(streams.Shard.Archive).State
+	log, checkpoints := h.open(streams.Shard.Log).State, h.open(streams.Shard.Checkpoints).State
 	h.profile("trimming", 2*window)
 	report("The same, while snapshotting and trimming", 2*window)
-	if h.open(streams.Shard.Log).State.FirstSeq == log.FirstSeq || h.open(streams.Shard.Archive).State.LastSeq == archive.LastSeq {
+	if h.open(streams.Shard.Log).State.FirstSeq == log.FirstSeq || h.open(streams.Shard.Checkpoints).State.LastSeq == checkpoints.LastSeq {
 		t.Error("the hub did not both snapshot and trim meanwhile")
 	}
 }

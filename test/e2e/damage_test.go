@@ -11,7 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -176,7 +176,7 @@ func TestSnapshotsGiveWayInAFullBucket(t *testing.T) {
 	awaitSnapshots := func(n int) {
 		after := open(t, shard.Log()).State.LastSeq
 		harness.Eventually(t, func() error {
-			all, err := archive.Archive{Shard: shard}.List(t.Context(), archive.Snapshot)
+			all, err := checkpoints.Store{Shard: shard}.List(t.Context(), checkpoints.Snapshot)
 			if len(all) < n || all[len(all)-n].LogSeq <= after {
 				return errors.Join(err, fmt.Errorf("no %d new snapshots", n))
 			}
@@ -184,7 +184,7 @@ func TestSnapshotsGiveWayInAFullBucket(t *testing.T) {
 		})
 	}
 	awaitSnapshots(3)
-	bucket := open(t, shard.Archive())
+	bucket := open(t, shard.Checkpoints())
 	harness.Must(t, bucket.Resize(t.Context(), int64(bucket.State.Bytes)))
 	awaitSnapshots(2)
 	if strings.Contains(s.Stderr.String(), "maximum bytes") {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -42,7 +42,7 @@ func writeFixture(t *testing.T, dir string) {
 	s.Stop()
 	s.start()
 	c := s.admin()
-	snapshots, err := archive.Archive{Shard: harness.Shard(c)}.List(t.Context(), archive.Snapshot)
+	snapshots, err := checkpoints.Store{Shard: harness.Shard(c)}.List(t.Context(), checkpoints.Snapshot)
 	harness.Must(t, err)
 	harness.Must(t, open(t, harness.Shard(c).Log()).TrimBefore(t.Context(), snapshots[0].LogSeq))
 	harness.Must(t, state.Compact(t.Context(), harness.Shard(c), snapshots[0].StatusSeq))

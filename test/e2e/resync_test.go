@@ -13,7 +13,7 @@ import (
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/engine"
 	"github.com/fleetstream/fleetstream/internal/hub"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
@@ -141,13 +141,13 @@ func TestDamagedSnapshotGivesWayToAnOlderOne(t *testing.T) {
 	report(t, c, "b")
 	h.Stop()
 	shard := harness.Shard(c)
-	snapshots, err := archive.Archive{Shard: shard}.List(t.Context(), archive.Snapshot)
+	snapshots, err := checkpoints.Store{Shard: shard}.List(t.Context(), checkpoints.Snapshot)
 	if err != nil || len(snapshots) != 2 {
 		t.Fatalf("want a snapshot from each stop, got %v (%v)", snapshots, err)
 	}
 	harness.Must(t, open(t, shard.Log()).TrimBefore(t.Context(), snapshots[0].LogSeq))
-	store := open(t, shard.Archive())
-	chunk, err := store.Latest(t.Context(), "$O."+shard.ArchiveBucket()+".C.>")
+	store := open(t, shard.Checkpoints())
+	chunk, err := store.Latest(t.Context(), "$O."+shard.CheckpointBucket()+".C.>")
 	harness.Must(t, err)
 	harness.Must(t, store.Purge(t.Context(), jetstream.WithPurgeSubject(chunk.Subject)))
 	chunk.Data[len(chunk.Data)/2]++

@@ -21,7 +21,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 	"github.com/fleetstream/fleetstream/internal/query/availability"
 	"github.com/fleetstream/fleetstream/internal/query/whatif"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/test/harness"
@@ -273,7 +273,7 @@ func TestReplayDiffStartsFromASnapshot(t *testing.T) {
 		fold.Apply(rec)
 	}
 	at := fold.Position()
-	harness.Must(t, archive.Archive{Shard: shard}.Save(t.Context(), archive.Checkpoint{Kind: archive.Snapshot, Time: at.Time, LogSeq: at.LogSeq, StatusSeq: at.StatusSeq}, must(fold.Snapshot())))
+	harness.Must(t, checkpoints.Store{Shard: shard}.Save(t.Context(), checkpoints.Checkpoint{Kind: checkpoints.Snapshot, Time: at.Time, LogSeq: at.LogSeq, StatusSeq: at.StatusSeq}, must(fold.Snapshot())))
 	harness.Must(t, must(shard.Log().Open(t.Context())).TrimBefore(t.Context(), at.LogSeq))
 
 	args := []string{"replay", "--diff", "--success-threshold", "90s", "--since", log.stamp(600), "--until", log.stamp(900), "-o", "json"}

@@ -158,7 +158,7 @@ func (p ReadProxy) jetStream(ctx context.Context, api string, request []byte) ([
 // the bases that stand in for trimmed status.
 func readable(stream string) bool {
 	var shard streams.Shard
-	return slices.ContainsFunc([]streams.Stream{shard.Status(), shard.State(), shard.Archive()}, func(s streams.Stream) bool {
+	return slices.ContainsFunc([]streams.Stream{shard.Status(), shard.State(), shard.Checkpoints()}, func(s streams.Stream) bool {
 		return strings.HasPrefix(stream, s.Name)
 	})
 }

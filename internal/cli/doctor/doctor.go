@@ -79,7 +79,7 @@ func (e *examination) streams(ctx context.Context) {
 		{e.shard.Log(), "check that a hub is running, since it trims from 80%, or raise --log-size"},
 		{e.shard.Status(), "check that a hub is running, since it trims from 80%, or raise --status-size"},
 		{e.shard.State(), "remove the clusters that fill it, or raise --status-size, of which it may hold half"},
-		{e.shard.Archive(), "raise --status-size, of which it may hold half"},
+		{e.shard.Checkpoints(), "raise --status-size, of which it may hold half"},
 	} {
 		h, err := s.Open(ctx)
 		if err != nil {

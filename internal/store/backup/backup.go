@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/internal/version"
 )
@@ -88,11 +88,11 @@ func (w *writer) copyStream(ctx context.Context, name string) error {
 
 // copyShard leaves out the lease, and the KV bucket, which the hub builds again.
 func (w *writer) copyShard(ctx context.Context, shard streams.Shard) error {
-	snapshots, err := archive.Archive{Shard: shard}.List(ctx, archive.Snapshot)
+	snapshots, err := checkpoints.Store{Shard: shard}.List(ctx, checkpoints.Snapshot)
 	if err != nil {
 		return err
 	}
-	for _, stream := range []streams.Stream{shard.Archive(), shard.Status(), shard.Log()} {
+	for _, stream := range []streams.Stream{shard.Checkpoints(), shard.Status(), shard.Log()} {
 		if err := w.copyStream(ctx, stream.Name); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (w *writer) copyShard(ctx context.Context, shard streams.Shard) error {
 		return err
 	}
 	first := log.State.FirstSeq
-	if first > 1 && !slices.ContainsFunc(snapshots, func(c archive.Checkpoint) bool { return c.LogSeq+1 >= first }) {
+	if first > 1 && !slices.ContainsFunc(snapshots, func(c checkpoints.Checkpoint) bool { return c.LogSeq+1 >= first }) {
 		return fmt.Errorf("the log of shard %s was trimmed faster than it could be copied; try again, or raise --log-size", shard.Name)
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -17,7 +17,7 @@ import (
 // Replay is a stretch of the log, from a snapshot or the very beginning to where the log ended when it was opened.
 type Replay struct {
 	// From is the snapshot, or the zero Checkpoint.
-	From archive.Checkpoint
+	From checkpoints.Checkpoint
 	// End is the sequence of the last entry.
 	End uint64
 	// Holes counts the places where Each found entries missing. It goes on past them, as the hub does.
@@ -31,7 +31,7 @@ type Replay struct {
 
 // Open starts from the newest snapshot taken at or before since, or else from as far back as the log allows.
 func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, error) {
-	return open(ctx, shard, func(snapshots []archive.Checkpoint) []archive.Checkpoint { return candidates(snapshots, since) })
+	return open(ctx, shard, func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint { return candidates(snapshots, since) })
 }
 
 // OpenStored starts from the earliest place from which a fold gives the events that the hub stored.
@@ -40,9 +40,9 @@ func OpenStored(ctx context.Context, shard streams.Shard) (*Replay, error) {
 }
 
 // open starts from the first usable place that choose returns.
-func open(ctx context.Context, shard streams.Shard, choose func(snapshots []archive.Checkpoint) []archive.Checkpoint) (*Replay, error) {
-	store := archive.Archive{Shard: shard}
-	snapshots, err := store.List(ctx, archive.Snapshot)
+func open(ctx context.Context, shard streams.Shard, choose func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint) (*Replay, error) {
+	store := checkpoints.Store{Shard: shard}
+	snapshots, err := store.List(ctx, checkpoints.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -51,15 +51,15 @@ func open(ctx context.Context, shard streams.Shard, choose func(snapshots []arch
 		return nil, err
 	}
 	r := &Replay{shard: shard, End: log.State.LastSeq}
-	losses := archive.Losses(snapshots)
-	for _, r.From = range choose(archive.SinceLoss(snapshots)) {
+	losses := checkpoints.Losses(snapshots)
+	for _, r.From = range choose(checkpoints.SinceLoss(snapshots)) {
 		if r.From.Losses < losses {
 			continue // the very beginning
 		}
 		if err = log.Confirm(ctx, r.From.Log()); err == nil && r.From.LogSeq > 0 {
 			r.snapshot, err = store.Load(ctx, r.From)
 		}
-		if !streams.LostPlace(err) && !errors.Is(err, archive.ErrDamaged) {
+		if !streams.LostPlace(err) && !errors.Is(err, checkpoints.ErrDamaged) {
 			return r, err
 		}
 	}
@@ -67,18 +67,18 @@ func open(ctx context.Context, shard streams.Shard, choose func(snapshots []arch
 }
 
 // candidates puts the places to start from in order of preference.
-func candidates(snapshots []archive.Checkpoint, since time.Time) []archive.Checkpoint {
-	later := slices.IndexFunc(snapshots, func(c archive.Checkpoint) bool { return c.Time.After(since) })
+func candidates(snapshots []checkpoints.Checkpoint, since time.Time) []checkpoints.Checkpoint {
+	later := slices.IndexFunc(snapshots, func(c checkpoints.Checkpoint) bool { return c.Time.After(since) })
 	if later < 0 {
 		later = len(snapshots)
 	}
 	slices.Reverse(snapshots[:later])
-	return slices.Insert(snapshots, later, archive.Checkpoint{})
+	return slices.Insert(snapshots, later, checkpoints.Checkpoint{})
 }
 
 // sinceUpgrade prefers the earliest place from which today's rules give what the hub stored. After an
 // upgrade that is the new release's first snapshot, since its fold began with what the old rules made.
-func sinceUpgrade(snapshots []archive.Checkpoint) []archive.Checkpoint {
+func sinceUpgrade(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint {
 	for i, at := range slices.Backward(snapshots) {
 		if at.Rules < processors.Rules {
 			return append(slices.Clone(snapshots[i+1:]), at)
@@ -88,9 +88,9 @@ func sinceUpgrade(snapshots []archive.Checkpoint) []archive.Checkpoint {
 }
 
 // after prefers the earliest snapshot that accounts for an entry.
-func after(seq uint64) func([]archive.Checkpoint) []archive.Checkpoint {
-	return func(snapshots []archive.Checkpoint) []archive.Checkpoint {
-		return append(slices.DeleteFunc(slices.Clone(snapshots), func(c archive.Checkpoint) bool { return c.LogSeq < seq }), sinceUpgrade(snapshots)...)
+func after(seq uint64) func([]checkpoints.Checkpoint) []checkpoints.Checkpoint {
+	return func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint {
+		return append(slices.DeleteFunc(slices.Clone(snapshots), func(c checkpoints.Checkpoint) bool { return c.LogSeq < seq }), sinceUpgrade(snapshots)...)
 	}
 }
 
@@ -115,22 +115,22 @@ func (r *Replay) Each(ctx context.Context, visit func(events.Record) bool) error
 	}
 }
 
-// Restore returns the fold in a listed snapshot, or archive.ErrDamaged.
-func Restore(ctx context.Context, shard streams.Shard, snapshot archive.Checkpoint, opts processors.Options) (*processors.Fold, error) {
-	data, err := archive.Archive{Shard: shard}.Load(ctx, snapshot)
+// Restore returns the fold in a listed snapshot, or checkpoints.ErrDamaged.
+func Restore(ctx context.Context, shard streams.Shard, snapshot checkpoints.Checkpoint, opts processors.Options) (*processors.Fold, error) {
+	data, err := checkpoints.Store{Shard: shard}.Load(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
 	return restore(snapshot, data, opts)
 }
 
-func restore(snapshot archive.Checkpoint, data []byte, opts processors.Options) (*processors.Fold, error) {
+func restore(snapshot checkpoints.Checkpoint, data []byte, opts processors.Options) (*processors.Fold, error) {
 	fold, err := processors.Restore(data, opts)
 	if errors.Is(err, processors.ErrNewerSnapshot) {
-		return nil, fmt.Errorf("%s was %w", snapshot.Name(), archive.ErrNewer)
+		return nil, fmt.Errorf("%s was %w", snapshot.Name(), checkpoints.ErrNewer)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is %w: %w", snapshot.Name(), archive.ErrDamaged, err)
+		return nil, fmt.Errorf("%s is %w: %w", snapshot.Name(), checkpoints.ErrDamaged, err)
 	}
 	return fold, nil
 }

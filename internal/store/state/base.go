@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/query"
-	"github.com/fleetstream/fleetstream/internal/store/archive"
+	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 )
 
@@ -26,8 +26,8 @@ func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
 	if err != nil {
 		return err
 	}
-	store := archive.Archive{Shard: shard}
-	base := archive.Checkpoint{Kind: archive.Base, Time: view.time, StatusSeq: view.cursor.Seq, Chain: view.cursor.Chain}
+	store := checkpoints.Store{Shard: shard}
+	base := checkpoints.Checkpoint{Kind: checkpoints.Base, Time: view.time, StatusSeq: view.cursor.Seq, Chain: view.cursor.Chain}
 	data, err := encodeBase(view.state.Events())
 	if err == nil {
 		err = store.Save(ctx, base, data)
@@ -42,17 +42,17 @@ func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
 	if err != nil {
 		return err
 	}
-	bases, err := store.List(ctx, archive.Base)
+	bases, err := store.List(ctx, checkpoints.Base)
 	if err != nil {
 		return err
 	}
-	return store.Delete(ctx, slices.DeleteFunc(bases, func(c archive.Checkpoint) bool { return c.StatusSeq >= base.StatusSeq })...)
+	return store.Delete(ctx, slices.DeleteFunc(bases, func(c checkpoints.Checkpoint) bool { return c.StatusSeq >= base.StatusSeq })...)
 }
 
 // loadBase returns the oldest base that the stream confirms, or ErrNoState.
 func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, filter query.Selection) (*View, error) {
-	store := archive.Archive{Shard: shard}
-	bases, err := store.List(ctx, archive.Base)
+	store := checkpoints.Store{Shard: shard}
+	bases, err := store.List(ctx, checkpoints.Base)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, f
 		if err == nil {
 			err = decodeBase(data, view.apply)
 		}
-		if !streams.LostPlace(err) && !errors.Is(err, archive.ErrDamaged) {
+		if !streams.LostPlace(err) && !errors.Is(err, checkpoints.ErrDamaged) {
 			return view, err
 		}
 	}
@@ -89,11 +89,11 @@ func decodeBase(data []byte, apply func(events.Event)) error {
 	for len(data) > 0 {
 		size, n := binary.Uvarint(data)
 		if n <= 0 || size > uint64(len(data)-n) {
-			return fmt.Errorf("base is %w", archive.ErrDamaged)
+			return fmt.Errorf("base is %w", checkpoints.ErrDamaged)
 		}
 		e, err := events.DecodeEvent(data[n : n+int(size)])
 		if err != nil {
-			return fmt.Errorf("base is %w: %w", archive.ErrDamaged, err)
+			return fmt.Errorf("base is %w: %w", checkpoints.ErrDamaged, err)
 		}
 		apply(e)
 		data = data[n+int(size):]

@@ -128,15 +128,15 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 	state := base(s.State().Name, bucketBytes, "$KV."+s.StateBucket()+".>")
 	state.MaxMsgsPerSubject, state.AllowRollup, state.AllowMsgTTL = 1, true, true
 
-	archive := base(s.Archive().Name, bucketBytes, "$O."+s.ArchiveBucket()+".C.>", "$O."+s.ArchiveBucket()+".M.>")
-	archive.AllowRollup = true
+	checkpoints := base(s.Checkpoints().Name, bucketBytes, "$O."+s.CheckpointBucket()+".C.>", "$O."+s.CheckpointBucket()+".M.>")
+	checkpoints.AllowRollup = true
 
 	lease := base("KV_"+s.LeaseBucket(), 1<<20, "$KV."+s.LeaseBucket()+".>")
 	lease.MaxMsgsPerSubject, lease.AllowRollup, lease.MaxAge = 1, true, LeaseTTL
 	if set.Embedded { // the user's servers may have no memory store
 		lease.Storage = jetstream.MemoryStorage // a restarted hub need not wait out its own lease
 	}
-	return []jetstream.StreamConfig{log, status, state, archive, lease}
+	return []jetstream.StreamConfig{log, status, state, checkpoints, lease}
 }
 
 // Hazard is a setting under which a stream can lose data or stop.

@@ -38,8 +38,8 @@ func (s Shard) Status() Stream { return Stream{s.JS, "FLEET_STATUS_" + s.Name, c
 // State is the stream behind StateBucket.
 func (s Shard) State() Stream { return Stream{js: s.JS, Name: "KV_" + s.StateBucket()} }
 
-// Archive is the stream behind ArchiveBucket.
-func (s Shard) Archive() Stream { return Stream{js: s.JS, Name: "OBJ_" + s.ArchiveBucket()} }
+// Checkpoints is the stream behind CheckpointBucket.
+func (s Shard) Checkpoints() Stream { return Stream{js: s.JS, Name: "OBJ_" + s.CheckpointBucket()} }
 
 // Clustered reports whether the connection is to a server that is one of several.
 func (s Shard) Clustered() bool { return s.JS.Conn().ConnectedClusterName() != "" }
@@ -50,8 +50,8 @@ func (s Shard) StateBucket() string { return "FLEET_STATE_" + s.Name }
 // LeaseBucket names the KV bucket in which hubs pick their writer.
 func (s Shard) LeaseBucket() string { return "FLEET_LEASE_" + s.Name }
 
-// ArchiveBucket names the object store of snapshots.
-func (s Shard) ArchiveBucket() string { return "FLEET_SNAPSHOTS_" + s.Name }
+// CheckpointBucket names the object store of snapshots.
+func (s Shard) CheckpointBucket() string { return "FLEET_SNAPSHOTS_" + s.Name }
 
 // Stream is one JetStream stream.
 type Stream struct {

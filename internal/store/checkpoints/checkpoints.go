@@ -1,7 +1,7 @@
-// Package archive keeps a shard's checkpoints in its object store. A snapshot is the fold at a
+// Package checkpoints keeps a shard's checkpoints in its object store. A snapshot is the fold at a
 // place in the log; a base is the status stream compacted up to a place. Each stands in for what
 // is trimmed before it.
-package archive
+package checkpoints
 
 import (
 	"bytes"
@@ -85,20 +85,20 @@ func SinceLoss(snapshots []Checkpoint) []Checkpoint {
 	return slices.DeleteFunc(slices.Clone(snapshots), func(c Checkpoint) bool { return c.Losses < losses })
 }
 
-// Archive is one shard's object store.
-type Archive struct{ Shard streams.Shard }
+// Store is one shard's object store.
+type Store struct{ Shard streams.Shard }
 
 // List returns the checkpoints of a kind, oldest first.
-func (a Archive) List(ctx context.Context, kind Kind) ([]Checkpoint, error) {
-	all, err := a.list(ctx)
+func (s Store) List(ctx context.Context, kind Kind) ([]Checkpoint, error) {
+	all, err := s.list(ctx)
 	return slices.DeleteFunc(all, func(c Checkpoint) bool { return c.Kind != kind }), err
 }
 
 // list and Load read the object store's stream themselves: the library's push consumers do not
 // cross into a subscriber's account, and its Get waits out the whole timeout for a missing chunk.
-func (a Archive) list(ctx context.Context) ([]Checkpoint, error) {
+func (s Store) list(ctx context.Context) ([]Checkpoint, error) {
 	var found []Checkpoint
-	err := a.Shard.Archive().Each(ctx, []string{a.subject("M", ">")}, func(m streams.Message) error {
+	err := s.Shard.Checkpoints().Each(ctx, []string{s.subject("M", ">")}, func(m streams.Message) error {
 		var object jetstream.ObjectInfo
 		var c Checkpoint
 		if json.Unmarshal(m.Data, &object) != nil || object.Deleted || json.Unmarshal([]byte(object.Metadata[metadataKey]), &c) != nil {
@@ -120,12 +120,12 @@ func (a Archive) list(ctx context.Context) ([]Checkpoint, error) {
 	return found, nil
 }
 
-func (a Archive) subject(part, name string) string {
-	return "$O." + a.Shard.ArchiveBucket() + "." + part + "." + name
+func (s Store) subject(part, name string) string {
+	return "$O." + s.Shard.CheckpointBucket() + "." + part + "." + name
 }
 
 // Save stores a checkpoint, at the cost of older snapshots if the bucket is short of room.
-func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
+func (s Store) Save(ctx context.Context, c Checkpoint, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	c.Format = format
@@ -138,10 +138,10 @@ func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
 	if err := errors.Join(w.EncodeBuffer(data), w.Close()); err != nil {
 		return err
 	}
-	if err := a.makeRoom(ctx, packed.Len()); err != nil {
+	if err := s.makeRoom(ctx, packed.Len()); err != nil {
 		return fmt.Errorf("make room for %s: %w", c.Name(), err)
 	}
-	store, err := a.Shard.JS.ObjectStore(ctx, a.Shard.ArchiveBucket())
+	store, err := s.Shard.JS.ObjectStore(ctx, s.Shard.CheckpointBucket())
 	if err == nil {
 		_, err = store.Put(ctx, jetstream.ObjectMeta{Name: c.Name(), Metadata: map[string]string{metadataKey: string(description)}}, &packed)
 	}
@@ -153,9 +153,9 @@ func (a Archive) Save(ctx context.Context, c Checkpoint, data []byte) error {
 
 // makeRoom thins the snapshots out until so many more bytes leave a fifth of the bucket free. The oldest,
 // where the log begins, goes only if they would not fit at all, and the newest never.
-func (a Archive) makeRoom(ctx context.Context, bytes int) error {
+func (s Store) makeRoom(ctx context.Context, bytes int) error {
 	for swept := false; ; swept = true {
-		h, err := a.Shard.Archive().Open(ctx)
+		h, err := s.Shard.Checkpoints().Open(ctx)
 		if err != nil {
 			return err
 		}
@@ -163,15 +163,15 @@ func (a Archive) makeRoom(ctx context.Context, bytes int) error {
 		if fill < 0.8 {
 			return nil
 		}
-		snapshots, err := a.List(ctx, Snapshot)
+		snapshots, err := s.List(ctx, Snapshot)
 		switch {
 		case err != nil:
 		case !swept:
-			err = a.Sweep(ctx)
+			err = s.Sweep(ctx)
 		case len(snapshots) > 2:
-			err = a.Delete(ctx, snapshots[1])
+			err = s.Delete(ctx, snapshots[1])
 		case len(snapshots) == 2 && fill > 0.99:
-			err = a.Delete(ctx, snapshots[0])
+			err = s.Delete(ctx, snapshots[0])
 		default:
 			return nil
 		}
@@ -182,10 +182,10 @@ func (a Archive) makeRoom(ctx context.Context, bytes int) error {
 }
 
 // Load returns the content of a listed checkpoint, or ErrDamaged.
-func (a Archive) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
+func (s Store) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
 	var packed, data bytes.Buffer
 	var chunks uint32
-	err := a.Shard.Archive().Each(ctx, []string{a.subject("C", c.nuid)}, func(m streams.Message) error {
+	err := s.Shard.Checkpoints().Each(ctx, []string{s.subject("C", c.nuid)}, func(m streams.Message) error {
 		chunks++
 		packed.Write(m.Data)
 		return nil
@@ -203,17 +203,17 @@ func (a Archive) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
 }
 
 // Delete removes listed checkpoints without trace. The library would leave a marker for each.
-func (a Archive) Delete(ctx context.Context, checkpoints ...Checkpoint) error {
+func (s Store) Delete(ctx context.Context, checkpoints ...Checkpoint) error {
 	for _, c := range checkpoints {
-		if err := a.purge(ctx, a.subject("M", base64.URLEncoding.EncodeToString([]byte(c.Name()))), a.subject("C", c.nuid)); err != nil {
+		if err := s.purge(ctx, s.subject("M", base64.URLEncoding.EncodeToString([]byte(c.Name()))), s.subject("C", c.nuid)); err != nil {
 			return fmt.Errorf("delete %s: %w", c.Name(), err)
 		}
 	}
 	return nil
 }
 
-func (a Archive) purge(ctx context.Context, subjects ...string) error {
-	h, err := a.Shard.Archive().Open(ctx)
+func (s Store) purge(ctx context.Context, subjects ...string) error {
+	h, err := s.Shard.Checkpoints().Open(ctx)
 	for i := 0; err == nil && i < len(subjects); i++ {
 		err = h.Purge(ctx, jetstream.WithPurgeSubject(subjects[i]))
 	}
@@ -221,16 +221,16 @@ func (a Archive) purge(ctx context.Context, subjects ...string) error {
 }
 
 // Sweep removes the chunks of saves that were cut short.
-func (a Archive) Sweep(ctx context.Context) error {
-	h, err := a.Shard.Archive().Open(ctx)
+func (s Store) Sweep(ctx context.Context) error {
+	h, err := s.Shard.Checkpoints().Open(ctx)
 	if err != nil {
 		return err
 	}
-	subjects, err := h.Subjects(ctx, a.subject("C", ">"))
+	subjects, err := h.Subjects(ctx, s.subject("C", ">"))
 	if err != nil {
 		return err
 	}
-	kept, err := a.list(ctx)
+	kept, err := s.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -240,7 +240,7 @@ func (a Archive) Sweep(ctx context.Context) error {
 		}
 		last, err := h.Latest(ctx, subject)
 		if err == nil && h.CachedInfo().TimeStamp.Sub(last.Time) > transferTimeout {
-			err = a.purge(ctx, subject)
+			err = s.purge(ctx, subject)
 		}
 		if err != nil {
 			return fmt.Errorf("sweep %s: %w", subject, err)
