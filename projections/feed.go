@@ -52,6 +52,8 @@ type Feed struct {
 	drops chan chan error
 	// restarting is how long the last attempt spent on whole state. A costly one is repeated seldom.
 	restarting time.Duration
+	// rewound is when the feed found its place gone with the stream's tail, or zero.
+	rewound time.Time
 
 	mu       sync.Mutex
 	progress Progress
@@ -129,6 +131,9 @@ func (f *Feed) follow(ctx context.Context) error {
 	}
 	f.update(func(p *Progress) { p.Seq = cursor.Seq })
 	err = f.stream(ctx, cursor)
+	if errors.Is(err, streams.ErrRewound) && f.tailMayReturn(ctx) {
+		return errRewriting
+	}
 	if streams.LostPlace(err) {
 		f.cfg.Log.Warn().Err(err).Msg("projection lost its place, and starts again from whole state")
 		_, err = f.restart(ctx, errors.Is(err, streams.ErrTrimmed) && !f.cfg.SkipHistory)
@@ -163,6 +168,7 @@ func (f *Feed) stream(ctx context.Context, after events.Cursor) error {
 		if err != nil {
 			return err
 		}
+		f.rewound = time.Time{}
 		f.update(func(p *Progress) {
 			if p.Err = nil; next.CaughtUp {
 				p.Fresh = read

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,6 +39,7 @@ func loseTail(t *testing.T, stream string) *harness.Hub {
 	h.Start()
 	report(t, h.Client(), "lost")
 	awaitBucket(t, h.Client())
+	harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), h.Client(), h.HTTPURL()) })
 	h.Stop()
 	harness.Must(t, errors.Join(os.RemoveAll(found[0]), os.CopyFS(found[0], os.DirFS(older))))
 	h.Start()
@@ -84,6 +86,12 @@ func TestLostTailOfTheStatusStreamIsWrittenAgain(t *testing.T) {
 	awaitBucket(t, h.Client())
 	equal(t, "clusters", names(get[events.HealthEvent](t, h.CLI(), "clusters").Items), "kept lost")
 	equal(t, "epochs", len(harness.Verify(t, h.Client())), 1)
+
+	harness.Eventually(t, h.Ready)
+	history := h.CLI().OK("history", "lost", "--type", "health")
+	if strings.Count(history, "Ready=True") != 1 || strings.Contains(history, "deleted") {
+		t.Errorf("history took the events twice:\n%s", history)
+	}
 }
 
 // external returns a hub on a server of its own, whose streams a test can reach while the hub is down.
