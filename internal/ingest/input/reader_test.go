@@ -66,7 +66,7 @@ func TestFormatsGiveTheSameEntries(t *testing.T) {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 		big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
-		for saved, text := range map[string]string{"plain": text, "BOM and CRLF": "\uFEFF" + windows, "UTF-16LE": little, "UTF-16BE": big} {
+		for saved, text := range map[string]string{"plain": text, "BOM and CRLF": "\uFEFF" + windows, "UTF-16LE": little, "UTF-16BE": big, "CR": strings.ReplaceAll(text, "\n", "\r")} {
 			if diff := cmp.Diff(want, readAll(t, newReader(), text), cmp.FilterPath(func(p cmp.Path) bool { return p.String() == "Line" }, cmp.Ignore())); diff != "" {
 				t.Errorf("%s, %s:\n%s", name, saved, diff)
 			}

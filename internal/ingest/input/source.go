@@ -9,9 +9,30 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Text returns src as UTF-8 without a byte order mark. UTF-16 is known by its mark.
+// Text returns src as UTF-8 without a byte order mark, and with LF for CR LF or CR. UTF-16 is known by its mark.
 func Text(src io.Reader) io.Reader {
-	return transform.NewReader(src, unicode.BOMOverride(transform.Nop))
+	return &lineFeeds{src: transform.NewReader(src, unicode.BOMOverride(transform.Nop))}
+}
+
+// lineFeeds ends a line at its CR, so it never waits on a pipe to see whether an LF follows.
+type lineFeeds struct {
+	src     io.Reader
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(p []byte) (int, error) {
+	n, err := l.src.Read(p)
+	kept := p[:0]
+	for _, c := range p[:n] {
+		switch {
+		case c == '\r':
+			kept = append(kept, '\n')
+		case c != '\n' || !l.afterCR:
+			kept = append(kept, c)
+		}
+		l.afterCR = c == '\r'
+	}
+	return len(kept), err
 }
 
 // eof is what peek returns where there is no byte.
@@ -132,5 +153,5 @@ func (s *source) skipBlank() {
 	}
 }
 
-func isSpace(c int) bool  { return c == ' ' || c == '\t' || c == '\r' }
+func isSpace(c int) bool  { return c == ' ' || c == '\t' }
 func endsLine(c int) bool { return c == '\n' || c == eof }

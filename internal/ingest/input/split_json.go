@@ -173,7 +173,7 @@ func (s *splitter) continuesJSON(v *jsonValue) bool {
 // listAt returns a list if its items start here.
 func (s *splitter) listAt(v *jsonValue) *list {
 	if !v.mayBeList || v.depth != 1 || v.last != ':' || !s.at("[") ||
-		!bytes.HasSuffix(bytes.TrimRight(v.text, ": \t\r\n"), []byte(`"items"`)) {
+		!bytes.HasSuffix(bytes.TrimRight(v.text, ": \t\n"), []byte(`"items"`)) {
 		return nil
 	}
 	items := openList(append(bytes.Clone(v.text), "[]}"...), s.emit)

@@ -134,8 +134,6 @@ func invisibleCause(text []byte) string {
 	switch {
 	case bytes.Contains(text, []byte("\n\t")):
 		return " (indent with spaces, not tabs)"
-	case bytes.Count(text, []byte("\r")) > bytes.Count(text, []byte("\n"))+1:
-		return " (its lines end in CR alone; save it with LF or CRLF)"
 	case bytes.ContainsRune(text, '\u00a0'):
 		return " (the text holds a no-break space)"
 	}
