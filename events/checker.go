@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/fleetstream/fleetstream/internal/mismatch"
 )
 
 // FieldError says why an entry is refused. Its words are stable, because rejected events carry them.
@@ -65,13 +67,7 @@ func each[T any](c *checker, field string, items []T, check func(*T)) {
 }
 
 // quote shows the start of a user's text, safe for a terminal.
-func quote(text string) string {
-	const shown = 64
-	if len(text) > shown {
-		return strconv.QuoteToASCII(text[:shown]) + "..."
-	}
-	return strconv.QuoteToASCII(text)
-}
+func quote(text string) string { return mismatch.Quote(text) }
 
 func (c *checker) required(field, value string) {
 	if value == "" {

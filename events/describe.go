@@ -1,13 +1,11 @@
 package events
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"github.com/fleetstream/fleetstream/internal/mismatch"
 )
 
 // describe says why text does not decode into a payload of type t. The words and the path end up in
@@ -16,49 +14,8 @@ func describe(t reflect.Type, text []byte) *FieldError {
 	if !json.Valid(text) {
 		return payloadError("is not valid JSON")
 	}
-	return mismatch(t, text, "")
-}
-
-// mismatch returns the first value that is not of its type within text, which lies at path and does not decode into t.
-func mismatch(t reflect.Type, text []byte, path string) *FieldError {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	in := json.NewDecoder(bytes.NewReader(text))
-	open, _ := in.Token() // the text is valid
-	isList := open == json.Delim('[') && t.Kind() == reflect.Slice
-	isObject := open == json.Delim('{') && (t.Kind() == reflect.Map || t.Kind() == reflect.Struct)
-	for i := 0; (isList || isObject) && in.More(); i++ {
-		var member reflect.Type
-		var step string
-		if isList {
-			member, step = t.Elem(), fmt.Sprintf("[%d]", i)
-		} else {
-			key, _ := in.Token()
-			member, step = memberOf(t, fmt.Sprint(key))
-		}
-		var value json.RawMessage
-		if in.Decode(&value) == nil && member != nil && json.Unmarshal(value, reflect.New(member).Interface()) != nil {
-			return mismatch(member, value, path+step)
-		}
-	}
-	return &FieldError{Field: strings.TrimPrefix(path, "."), Problem: "must be " + expected(t)}
-}
-
-// memberOf returns the type of a map's or a struct's member, or nil, and its step in a path.
-func memberOf(t reflect.Type, key string) (member reflect.Type, step string) {
-	if t.Kind() == reflect.Map {
-		if len(validation.IsQualifiedName(key)) > 0 {
-			key = quote(key)
-		}
-		return t.Elem(), "." + key
-	}
-	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && strings.EqualFold(name, key) {
-			return field.Type, "." + name
-		}
-	}
-	return nil, ""
+	path, want := mismatch.Find(t, text)
+	return &FieldError{Field: path, Problem: "must be " + expected(want)}
 }
 
 func expected(t reflect.Type) string {

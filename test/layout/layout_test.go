@@ -23,7 +23,7 @@ const (
 // layers are the rows of docs/architecture.md. Tests aside, a package imports only from its own row
 // and those above it.
 var layers = []string{
-	"events schemas internal/when",
+	"events schemas internal/when internal/mismatch",
 	"internal/control internal/version internal/retry internal/access/auth internal/access/batch",
 	"processors processors/* processors/internal/*",
 	"internal/query internal/query/*",
@@ -41,7 +41,7 @@ var layers = []string{
 }
 
 // pure names the packages that read no clock, open nothing and start no goroutine.
-var pure = []string{"./events", "./internal/when", "./processors/...", "./internal/query/...", "./internal/ingest/judge"}
+var pure = []string{"./events", "./internal/when", "./internal/mismatch", "./processors/...", "./internal/query/...", "./internal/ingest/judge"}
 
 func layerOf(t *testing.T, pkg string) int {
 	for i, layer := range layers {

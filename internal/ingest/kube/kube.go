@@ -8,13 +8,13 @@ package kube
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/judge"
+	"github.com/fleetstream/fleetstream/internal/mismatch"
 )
 
 // Type is an object's type. The caller supplies it, because the items of an API list have none.
@@ -144,10 +144,14 @@ func node(data []byte, rules *judge.Rules) ([]events.Payload, error) {
 	return []events.Payload{share, object}, nil
 }
 
+// decode words its own errors, for a replay of files puts them in rejected events.
 func decode(data []byte, into any) error {
-	err := json.Unmarshal(data, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return &events.FieldError{Field: cmp.Or(mismatch.Field, "object"), Problem: fmt.Sprintf("is not of the type that Kubernetes gives it (got %.64q)", mismatch.Value)}
+	if json.Unmarshal(data, into) == nil {
+		return nil
 	}
-	return err
+	if !json.Valid(data) {
+		return &events.FieldError{Field: "object", Problem: "is not valid JSON"}
+	}
+	path, _ := mismatch.Find(reflect.TypeOf(into), data)
+	return &events.FieldError{Field: cmp.Or(path, "object"), Problem: "is not of the type that Kubernetes gives it"}
 }

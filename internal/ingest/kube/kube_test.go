@@ -89,9 +89,16 @@ func TestConvert(t *testing.T) {
 }
 
 func TestConvertNamesTheField(t *testing.T) {
-	_, err := Convert(Type{"v1", "Node"}, []byte(`{"metadata":{"name":["one"]}}`), nil)
-	if err == nil || !strings.HasPrefix(err.Error(), "metadata.name: ") {
-		t.Errorf("got %v", err)
+	for text, field := range map[string]string{
+		`{"metadata":{"name":["one"]}}`:                     "metadata.name",
+		`{"metadata":{"labels":{"a\u001b":1}}}`:             `metadata.labels."a\x1b"`,
+		`{"endpoints":[{},{"conditions":{"ready":"yes"}}]}`: "endpoints[1].conditions.ready",
+		`[]`: "object",
+	} {
+		_, err := Convert(Type{"discovery.k8s.io/v1", "EndpointSlice"}, []byte(text), nil)
+		if err == nil || err.Error() != field+": is not of the type that Kubernetes gives it" {
+			t.Errorf("%s gave %v", text, err)
+		}
 	}
 }
 
