@@ -145,6 +145,19 @@ func TestRealTheAgentChartPassesOnAValuesFileAsItWasWritten(t *testing.T) {
 	}
 }
 
+func TestRealTheHubChartPassesOnAValuesFileAsItWasWritten(t *testing.T) {
+	const values = "{shards: [20260101, eu], image: {tag: 20260102}, alertmanagerAccess: {existingSecret: pager, tokenKey: token}}"
+	manifests := run(t, values, "helm", "template", hubChart, path("helm/"+hubChart), "--values=-")
+	pod := objects[appsv1.StatefulSet](t, manifests, "StatefulSet")[0].Spec.Template.Spec
+	c := pod.Containers[0]
+	if c.Image != "fleetstream:20260102" || c.Env[0].Value != "20260101,eu" {
+		t.Errorf("runs %s with %v", c.Image, c.Env)
+	}
+	if !slices.Contains(c.Args, "--alertmanager-token-file="+c.VolumeMounts[2].MountPath+"/token") || pod.Volumes[1].Secret.SecretName != "pager" {
+		t.Errorf("gives %q the volumes %v", c.Args, pod.Volumes)
+	}
+}
+
 func TestRealAHubThatIsNotReadyStillTakesAgents(t *testing.T) {
 	services := objects[corev1.Service](t, render(t, hubChart, ""), "Service")
 	if !slices.ContainsFunc(services, func(s corev1.Service) bool { return s.Name == "fleetstream-nats" && s.Spec.PublishNotReadyAddresses }) {

@@ -38,6 +38,8 @@ sql:
   existingSecret: ""
 
 alertmanagers: []
+# A Secret with what they ask for, and its keys: a bearer token, their authority, or a client certificate and its key.
+alertmanagerAccess: {existingSecret: "", tokenKey: "", caKey: "", certKey: "", privateKey: ""}
 # Where people reach the web page, for the links in alerts.
 externalURL: ""
 clusterMetrics: true

@@ -14,6 +14,15 @@ labels:
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* A value as it was written. Helm reads 1234567 in a values file as a float, and would print 1.234567e+06. */}}
+{{- define "hub.text" -}}
+{{ if kindIs "float64" . }}{{ toJson . }}{{ else }}{{ . }}{{ end }}
+{{- end }}
+
+{{- define "hub.shards" -}}
+{{ range $i, $shard := ternary .Values.shards (list .Values.shards) (kindIs "slice" .Values.shards) }}{{ if $i }},{{ end }}{{ include "hub.text" $shard }}{{ end }}
+{{- end }}
+
 {{- define "hub.scheme" }}{{ ternary "https" "http" .Values.tls.enabled }}{{ end }}
 
 {{- define "hub.validate" }}
@@ -58,6 +67,11 @@ labels:
 {{- range .Values.alertmanagers }}
 - {{ printf "--alertmanager=%s" . | quote }}
 {{- end }}
+{{- range $flag, $key := dict "token-file" "tokenKey" "ca" "caKey" "cert" "certKey" "key" "privateKey" }}
+  {{- with get ($.Values.alertmanagerAccess | default dict) $key }}
+- --alertmanager-{{ $flag }}=/etc/fleetstream/alertmanager/{{ . }}
+  {{- end }}
+{{- end }}
 {{- with .Values.externalURL }}
 - {{ printf "--external-url=%s" . | quote }}
 {{- end }}
@@ -65,13 +79,13 @@ labels:
 - --no-cluster-metrics
 {{- end }}
 {{- range .Values.extraArgs }}
-- {{ . | quote }}
+- {{ include "hub.text" . | quote }}
 {{- end }}
 {{- end }}
 
 {{/* What serve and the commands that are run in its pod have in common. */}}
 {{- define "hub.env" -}}
-- {name: FLEETSTREAM_SHARD, value: {{ join "," .Values.shards | quote }}}
+- {name: FLEETSTREAM_SHARD, value: {{ include "hub.shards" . | quote }}}
 - {name: FLEETSTREAM_API, value: "{{ include "hub.scheme" . }}://127.0.0.1:8480"}
 - {name: FLEETSTREAM_NATS, value: {{ default "nats://127.0.0.1:4222" .Values.nats.url | quote }}}
 {{- if .Values.nats.credsKey }}
@@ -85,7 +99,7 @@ labels:
 {{- with .Values.sql.existingSecret }}
 - name: FLEETSTREAM_SQL
   valueFrom:
-    secretKeyRef: {name: {{ . | quote }}, key: url}
+    secretKeyRef: {name: {{ include "hub.text" . | quote }}, key: url}
 {{- end }}
 {{- range .Values.extraEnv }}
 - {{ toJson . }}

@@ -1,5 +1,5 @@
 {{- include "hub.validate" . }}
-{{- $secrets := dict "/data/auth" .Values.auth "/etc/fleetstream/tls" .Values.tls "/etc/fleetstream/nats" .Values.nats }}
+{{- $secrets := dict "/data/auth" .Values.auth "/etc/fleetstream/tls" .Values.tls "/etc/fleetstream/nats" .Values.nats "/etc/fleetstream/alertmanager" (.Values.alertmanagerAccess | default dict) }}
 {{- $scheme := include "hub.scheme" . | upper }}
 apiVersion: apps/v1
 kind: StatefulSet
@@ -31,7 +31,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: hub
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"
+          image: "{{ .Values.image.repository }}:{{ include "hub.text" .Values.image.tag }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             {{- include "hub.args" . | nindent 12 }}
@@ -77,7 +77,7 @@ spec:
         {{- range $path, $from := $secrets }}
         {{- with $from.existingSecret }}
         - name: {{ base $path }}
-          secret: {secretName: {{ . | quote }}, defaultMode: 0440}
+          secret: {secretName: {{ include "hub.text" . | quote }}, defaultMode: 0440}
         {{- end }}
         {{- end }}
       topologySpreadConstraints:
