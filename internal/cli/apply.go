@@ -72,19 +72,19 @@ func (run *applying) apply(ctx context.Context) error {
 	return run.show(steps)
 }
 
-// check refuses steps that are not the holder's to take, and points out windows that may be slips.
+// check refuses steps that are not the holder's to take, and points out selectors that may be slips.
 func (run *applying) check(ctx context.Context, steps []step) (err error) {
-	var windows []events.Maintenance
+	var selecting []step
 	for _, s := range steps {
 		_, encoding := events.Msgpack.EncodePayload(s.entry)
 		if err := errors.Join(encoding, run.holder.MayPublish(run.shards[0], events.Entry{Payload: s.entry})); err != nil {
 			return fmt.Errorf("%s: %w; nothing was applied", s.key, err)
 		}
-		if w, ok := s.after.(*events.Maintenance); ok {
-			windows = append(windows, *w)
+		if s.after != nil && s.key.kind != "cluster" {
+			selecting = append(selecting, s)
 		}
 	}
-	if len(windows) == 0 {
+	if len(selecting) == 0 {
 		return nil
 	}
 	fleet, err := run.fleet(ctx)
@@ -93,14 +93,31 @@ func (run *applying) check(ctx context.Context, steps []step) (err error) {
 	}
 	fleet = fleet.after(steps)
 	var doubts []string
-	for _, w := range windows {
-		matched, doubt := fleet.reach(w)
-		run.notef("maintenance %s: %s matched, of %d", w.Name, counted(matched, "cluster", "clusters"), len(fleet))
+	for _, s := range selecting {
+		matched, doubt := fleet.reachOf(s.after)
+		run.notef("%s: %s matched, of %d", s.key, counted(matched, "cluster", "clusters"), len(fleet))
 		if doubt != "" {
-			doubts = append(doubts, "maintenance "+w.Name+": "+doubt)
+			doubts = append(doubts, s.key.String()+": "+doubt)
 		}
 	}
 	return run.confirm(strings.Join(doubts, "; "), run.yes || run.dryRun)
+}
+
+// reachOf is reach for a policy or a group too. For those, no selector is the usual way to mean every cluster.
+func (fleet labelled) reachOf(setting events.Payload) (matched int, doubt string) {
+	var selector string
+	switch p := setting.(type) {
+	case *events.Maintenance:
+		return fleet.reach(*p)
+	case *events.Policy:
+		selector = p.Selector
+	case *events.Group:
+		selector = p.Selector
+	}
+	if selector == "" {
+		return len(fleet), ""
+	}
+	return fleet.reach(events.Maintenance{Selector: &selector})
 }
 
 // after returns the fleet, in no order, as some steps leave it.

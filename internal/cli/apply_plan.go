@@ -186,10 +186,11 @@ func settleWindow(w, held *events.Maintenance) {
 // clusterStep sends a label patch unless the spec changes, for an operator may write that.
 func clusterStep(name string, want events.Payload, held *events.Register, now time.Time) (after *events.Register, entry events.Payload) {
 	held = cmp.Or(held, &events.Register{})
-	after = &events.Register{Cluster: name, Annotations: held.Annotations, Spec: held.Spec}
+	after = &events.Register{Cluster: name, Labels: held.Labels, Annotations: held.Annotations, Spec: held.Spec}
 	switch want := want.(type) {
 	case *events.Label:
-		if after.Labels = want.Set; want.Annotations != nil {
+		after.Labels = want.Apply(held.Labels)
+		if want.Annotations != nil {
 			after.Annotations = want.Annotate(nil)
 		}
 	case *events.Register:
@@ -198,12 +199,30 @@ func clusterStep(name string, want events.Payload, held *events.Register, now ti
 			return after, want
 		}
 	}
-	patch := &events.Label{Cluster: name, Set: after.Labels, Replace: true, Annotations: map[string]string{}}
-	for key := range held.Annotations {
+	patch := &events.Label{Cluster: name}
+	patch.Set, patch.Unset = difference(held.Labels, after.Labels)
+	var gone []string
+	patch.Annotations, gone = difference(held.Annotations, after.Annotations)
+	for _, key := range gone {
 		patch.Annotations[key] = ""
 	}
-	maps.Copy(patch.Annotations, after.Annotations)
 	return after, patch
+}
+
+// difference returns just what changes from one map to another, which is what the audit trail then tells.
+func difference(from, to map[string]string) (set map[string]string, gone []string) {
+	set = map[string]string{}
+	for key, value := range to {
+		if old, ok := from[key]; !ok || old != value {
+			set[key] = value
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		if _, ok := to[key]; !ok {
+			gone = append(gone, key)
+		}
+	}
+	return set, gone
 }
 
 // settleSpec spells a spec as the hub will report it.

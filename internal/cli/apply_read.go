@@ -107,12 +107,12 @@ func (run *applying) readFile(path string) []declared {
 }
 
 func (run *applying) readRows(name string, src io.Reader) (list []declared) {
-	sites, err := readSites(src, map[string]string{}, run.annotate)
+	sites, err := readSites(src, nil, run.annotate)
 	if err != nil {
 		return []declared{{place: name, problem: err}}
 	}
 	for _, s := range sites {
-		patch := &events.Label{Cluster: s.Name, Set: s.Labels, Replace: true, Annotations: s.Annotations}
+		patch := &events.Label{Cluster: s.Name, Set: s.Labels, Replace: s.Labels != nil, Annotations: s.Annotations}
 		list = append(list, declared{patch, fmt.Sprintf("%s:%d", name, s.line), s.problem})
 	}
 	return list

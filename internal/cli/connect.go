@@ -47,17 +47,22 @@ func (a *app) checkRole() error {
 	for top.Parent().HasParent() {
 		top = top.Parent()
 	}
-	switch looks := top.GroupID == lookGroup; {
+	looks, changes := top.GroupID == lookGroup, top.GroupID == changeGroup && top.Name() != "remove"
+	takes := "this takes admin.creds"
+	if looks {
+		takes += " or a reader's"
+	} else if changes {
+		takes += " or an operator's"
+	}
+	switch {
 	case a.holder.Role == auth.Joiner:
 		return errors.New("a join token can do nothing here; give it to the agent's --join")
-	case a.holder.Role == auth.Operator && !looks && (top.GroupID != changeGroup || top.Name() == "remove"):
-		return fmt.Errorf("the credentials of operator %s can read, and change settings and labels; this takes admin.creds", a.holder.Name)
-	case a.holder.Role == auth.Site && looks:
-		return fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds or a reader's", a.holder.Name)
+	case a.holder.Role == auth.Operator && !looks && !changes:
+		return fmt.Errorf("the credentials of operator %s can read, and change settings and labels; %s", a.holder.Name, takes)
 	case a.holder.Role == auth.Site && a.command.Name() != "publish":
-		return fmt.Errorf("the credentials of site %s can only publish its entries; this takes admin.creds", a.holder.Name)
+		return fmt.Errorf("the credentials of site %s can only publish its entries; %s", a.holder.Name, takes)
 	case a.holder.Role == auth.Reader && !looks:
-		return errors.New("a reader's credentials can only read status; this takes admin.creds")
+		return errors.New("a reader's credentials can only read status; " + takes)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -48,6 +49,7 @@ func addAnnotate(cmd *cobra.Command, headings *[]string) {
 }
 
 // readSites returns one applicant for each row, good or bad. A row's labels override the common ones.
+// Its labels are nil if the file has no column for any, and so are its annotations.
 func readSites(src io.Reader, common map[string]string, annotate []string) ([]applicant, error) {
 	text, err := io.ReadAll(io.LimitReader(input.Text(src), maxSitesBytes+1))
 	if err != nil {
@@ -92,7 +94,6 @@ func readSites(src io.Reader, common map[string]string, annotate []string) ([]ap
 
 // openSheet takes the delimiter under which a row has a heading for the names.
 func openSheet(text []byte, annotate []string) (*sheet, error) {
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	for _, delimiter := range ",;\t|" {
 		s := &sheet{rows: csv.NewReader(bytes.NewReader(text))}
 		s.rows.Comma, s.rows.FieldsPerRecord, s.rows.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
@@ -155,10 +156,16 @@ func (s *sheet) next() (cells []string, line int, err error) {
 }
 
 func (s *sheet) site(cells []string, common map[string]string) (site applicant) {
-	site.Labels, site.Annotations = maps.Clone(common), s.emptyAnnotations()
+	site.Annotations = s.emptyAnnotations()
+	if len(common) > 0 || s.hasLabels() {
+		site.Labels = map[string]string{}
+		maps.Copy(site.Labels, common)
+	}
 	for i, cell := range cells {
 		switch {
 		case cell == "":
+		case !utf8.ValidString(cell):
+			site.problem = fmt.Errorf(`%.64q is not UTF-8: save the file as "CSV UTF-8"`, cell)
 		case i == s.name:
 			site.Name = cell
 		case i >= len(s.columns) || s.columns[i].key == "":
@@ -176,6 +183,15 @@ func (s *sheet) site(cells []string, common map[string]string) (site applicant) 
 		site.problem = fmt.Errorf("%w; --annotate makes a column free text", bad)
 	}
 	return site
+}
+
+func (s *sheet) hasLabels() bool {
+	for i, c := range s.columns {
+		if i != s.name && c.key != "" && !c.annotation {
+			return true
+		}
+	}
+	return false
 }
 
 // emptyAnnotations returns one for each such column, or nil if there is none.

@@ -40,6 +40,9 @@ func Changed(e *events.ChangeEvent) string {
 }
 
 func labelChanges(p *events.Label) (words []string) {
+	if p.Replace {
+		words = append(words, "afresh")
+	}
 	for _, key := range slices.Sorted(maps.Keys(p.Set)) {
 		words = append(words, key+"="+p.Set[key])
 	}
@@ -47,6 +50,9 @@ func labelChanges(p *events.Label) (words []string) {
 		words = append(words, key+"-")
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Annotations)) {
+		if p.Annotations[key] == "" {
+			key += "-"
+		}
 		words = append(words, "annotation:"+key)
 	}
 	return words

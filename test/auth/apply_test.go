@@ -124,3 +124,31 @@ func TestSettingsOfThePast(t *testing.T) {
 	wantText(t, cli.OK("get", "policy", "p", "--at", times[2]), "11")
 	wantFailure(t, cli.Run("get", "policy", "q", "--at", times[2]), 1, "not found")
 }
+
+func TestACSVChangesOnlyWhatItHasColumnsFor(t *testing.T) {
+	f := startFleet(t, withAuth)
+	apply := func(text string) harness.Result { return f.cli().Run("apply", "-f", writeFile(t, "sites.csv", text)) }
+	wantOutput(t, apply("name,region,pilot,annotation:phone\na,eu,yes,12\n").Stdout, "cluster a created")
+	wantOutput(t, apply("name\na\nb\n").Stdout, "cluster b created")
+	wantFailure(t, apply("name,annotation:town\r\na,K\xf6ln\r\n"), 1, "sites.csv:2", "CSV UTF-8")
+	wantOutput(t, apply("name,annotation:town\ra,Köln\r").Stdout, "cluster a changed")
+	want := events.Register{Cluster: "a", Labels: map[string]string{"region": "eu", "pilot": "yes"}, Annotations: map[string]string{"town": "Köln"}}
+	if diff := cmp.Diff(want, f.registration("main", "a")); diff != "" {
+		t.Error(diff)
+	}
+	wantOutput(t, apply("name,region,pilot\na,eu,\n").Stdout, "cluster a changed")
+	harness.Eventually(t, func() error {
+		trail := f.cli().OK("history", "a", "--type", "change")
+		if !strings.Contains(trail, "labelled annotation:phone- annotation:town by") || !strings.Contains(trail, "labelled pilot- by") {
+			return errors.New(trail)
+		}
+		return nil
+	})
+}
+
+func TestApplyWarnsOfASelectorThatMatchesNothing(t *testing.T) {
+	r := harness.StartHub(t).CLI().Input(`{"type":"register","cluster":"a","labels":{"region":"eu"}} {"type":"policy","name":"base"}
+		{"type":"policy","name":"slow","selector":"regoin=eu"} {"type":"group","name":"eu","selector":"region=eu"}`).Run("apply", "-f", "-")
+	wantOutput(t, r.Stderr, "policy base: 1 cluster matched, of 1", "policy slow: 0 clusters matched, of 1", "group eu: 1 cluster matched, of 1",
+		`warning: policy slow: the selector "regoin=eu" matches no cluster`)
+}
