@@ -73,8 +73,7 @@ func (s *Server) survey(survey *causes.Survey, shard string, v *sqlstore.View, q
 
 // clustersAt takes the present from memory, which is far quicker, unless that is behind the view.
 func (s *Server) clustersAt(shard string, v *sqlstore.View, at time.Time) (list []*query.Cluster) {
-	i := slices.IndexFunc(s.cfg.Shards, func(served Shard) bool { return served.Name == shard })
-	if fleet := s.cfg.Shards[i].Fleet(); at.IsZero() && fleet.Cursor.Seq >= v.Extent().Cursor.Seq {
+	if fleet := s.shard(shard).Fleet(); at.IsZero() && fleet.Cursor.Seq >= v.Extent().Cursor.Seq {
 		return slices.Collect(fleet.Clusters())
 	}
 	for e := range v.Latest(sqlstore.StateQuery{Type: events.TypeHealth, At: at}) {
