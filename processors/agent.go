@@ -39,7 +39,7 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 	case *events.Check:
 		c.store().PutCheck(p, f.at.Time)
 	case *events.Object:
-		details = f.applyObject(c, p)
+		details, changed = f.applyObject(c, p)
 	case *events.Slice:
 		before := c.services.condition()
 		details = f.applySlice(c, p, slice)
@@ -85,11 +85,26 @@ func admit(c *cluster, payload events.AgentPayload) (*endpoints.Slice, error) {
 	return nil, nil
 }
 
-func (f *Fold) applyObject(c *cluster, p *events.Object) []events.Event {
+// fewObjects is the most with which a cluster announces each new count at once. A larger one waits
+// for log time to move, or a listing would give a health event for every object in it.
+const fewObjects = 8
+
+// applyObject returns the object's event, if it gives one, and whether the cluster must be settled now.
+func (f *Fold) applyObject(c *cluster, p *events.Object) (details []events.Event, changed bool) {
+	store := c.store()
+	before := store.Shown(p.Kind)
 	if p.Deleted {
-		return objectsDeleted(c.store().Delete(p))
+		details = objectsDeleted(store.Delete(p))
+	} else {
+		details = objectsJudged(store.Put(p, c.settings.Kinds, f.arrival(c, events.EntryObject, p.Kind)))
 	}
-	return objectsJudged(c.store().Put(p, c.settings.Kinds, f.arrival(c, events.EntryObject, p.Kind)))
+	store.Refresh()
+	after := store.Shown(p.Kind)
+	if before.Status != events.True || after.Status != events.True || store.Len() <= fewObjects {
+		return details, true
+	}
+	c.recounted = c.recounted || after != before
+	return details, false
 }
 
 func (f *Fold) arrival(c *cluster, of events.EntryType, kind string) objects.Arrival {

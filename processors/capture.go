@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/tidwall/btree"
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/fleetstream/fleetstream/processors/internal/snapshot"
 )
@@ -15,7 +14,7 @@ import (
 // One step ends at whichever of these it reaches first.
 const (
 	stepClusters = 256
-	stepBytes    = 256 << 10
+	stepBytes    = 64 << 10
 )
 
 // Capture takes a snapshot a little at a time, so that a large fold goes on folding meanwhile.
@@ -28,7 +27,7 @@ type Capture struct {
 	early    map[*cluster][]byte          // clusters that changed before a step reached them
 	chunks   [][]byte
 	scratch  bytes.Buffer
-	encoder  *msgpack.Encoder
+	encoder  *snapshot.Encoder
 	err      error
 }
 

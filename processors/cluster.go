@@ -71,6 +71,8 @@ type cluster struct {
 	// outdated is set while the cluster is as other policies or rules than those in force left it, which
 	// happens only after a restore.
 	outdated bool
+	// recounted is set while a kind that stayed True has a count that is not yet announced.
+	recounted bool
 	// watched and silent are as its groups last counted them.
 	watched, silent bool
 

@@ -129,6 +129,18 @@ func (f *Fold) AdvanceTo(t time.Time) []events.Event {
 	return f.out
 }
 
+// Flush returns the health events that only wait for log time to move, as at the end of a file.
+func (f *Fold) Flush() []events.Event {
+	f.clearOutput()
+	for _, c := range f.clusters.Values() {
+		if c.recounted {
+			f.preserve(c)
+			f.settle(c)
+		}
+	}
+	return f.out
+}
+
 // Position returns how far the fold has come.
 func (f *Fold) Position() Position { return f.at }
 

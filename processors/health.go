@@ -19,6 +19,7 @@ func (f *Fold) settle(c *cluster, details ...events.Event) {
 	if c.objects != nil {
 		c.objects.Refresh()
 	}
+	c.recounted = false
 	f.reviewAck(c)
 	before := c.member()
 	if list, changed := conditions.Replace(c.Shown, c.conditions(), f.at.Time); changed || c.unannounced {

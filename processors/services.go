@@ -28,7 +28,7 @@ func sortedNames[V any](m map[namespaced]V) []namespaced {
 // services holds one cluster's services, and knows which of them each slice belongs to. A slice
 // that belongs to none is not kept.
 type services struct {
-	unions          map[namespaced]*endpoints.Service
+	unions          map[namespaced]union
 	slices          map[namespaced]placement
 	endpoints, size int
 
@@ -48,7 +48,7 @@ type placement struct {
 // serviceSet returns the cluster's services, which it makes if need be.
 func (c *cluster) serviceSet() *services {
 	if c.services == nil {
-		c.services = &services{unions: map[namespaced]*endpoints.Service{}, slices: map[namespaced]placement{}}
+		c.services = &services{unions: map[namespaced]union{}, slices: map[namespaced]placement{}}
 		c.services.follow(c.settings.Kinds)
 	}
 	return c.services
@@ -70,16 +70,17 @@ func (s *services) condition() events.Condition {
 	return v.As(events.ConditionEndpointsReady)
 }
 
-// judge finds a service down if it has backends and none is ready. One with none was scaled to nothing.
-func (s *services) judge(name namespaced, now time.Time, listed bool) {
+// keep stores a service that was changed, and judges it. It is down if it has backends and none is
+// ready: one with none was scaled to nothing.
+func (s *services) keep(name namespaced, service *endpoints.Service, now time.Time, listed bool) {
 	key, seen := grace.Key{Namespace: name.Namespace, Name: name.Name}, grace.Observation{Listed: listed}
-	union := s.unions[name]
-	if union == nil {
+	if service.Slices() == 0 {
+		delete(s.unions, name)
 		s.tracker.Forget(key)
 		return
 	}
-	seen.Status = events.True
-	if b := union.Backends(); b.Total > 0 && b.Ready == 0 {
+	s.unions[name], seen.Status = unionOf(service), events.True
+	if b := service.Backends(); b.Total > 0 && b.Ready == 0 {
 		seen.Verdict = grace.Verdict{Status: events.False, Reason: events.ReasonNoReadyBackends, Message: fmt.Sprintf("0 of %d backends ready", b.Total)}
 	}
 	s.tracker.Observe(key, seen, now)
@@ -107,16 +108,13 @@ func (s *services) put(key namespaced, service string, slice *endpoints.Slice, s
 	}
 	s.place(key, placement{service: service, endpoints: slice.Len(), size: size, written: at.Seq})
 	name := namespaced{key.Namespace, service}
-	union, existed := s.unions[name]
-	if !existed {
-		union = &endpoints.Service{}
-		s.unions[name] = union
-	}
+	held, existed := s.unions[name]
+	union := held.open()
 	listed := union.Backends().Total == 0 && s.listing.Includes(at.Time, at.Syncing)
 	if delta := union.Put(slice, at.Seq); !existed || !delta.Empty() {
 		details = appendEndpoints(details, name, union, delta)
 	}
-	s.judge(name, at.Time, listed)
+	s.keep(name, union, at.Time, listed)
 	return details
 }
 
@@ -138,14 +136,11 @@ func (s *services) delete(now time.Time, keys ...namespaced) (details []events.E
 		}
 	}
 	for _, name := range sortedNames(gone) {
-		union := s.unions[name]
+		union := s.unions[name].open()
 		if delta := union.Delete(gone[name]...); union.Slices() == 0 || !delta.Empty() {
 			details = appendEndpoints(details, name, union, delta)
 		}
-		if union.Slices() == 0 {
-			delete(s.unions, name)
-		}
-		s.judge(name, now, false)
+		s.keep(name, union, now, false)
 	}
 	return details
 }
@@ -165,7 +160,8 @@ func (s *services) sweep(before uint64, now time.Time) []events.Event {
 // appendCurrent appends every service, with all its endpoints as added.
 func (s *services) appendCurrent(details []events.Event) []events.Event {
 	for _, name := range sortedNames(s.unions) {
-		details = appendEndpoints(details, name, s.unions[name], endpoints.Delta{Added: s.unions[name].List()})
+		union := s.unions[name].open()
+		details = appendEndpoints(details, name, union, endpoints.Delta{Added: union.List()})
 	}
 	return details
 }

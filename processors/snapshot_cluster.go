@@ -16,7 +16,7 @@ import (
 
 // save returns a view of the cluster that is valid until it changes.
 func (c *cluster) save() *snapshot.Cluster {
-	saved := &snapshot.Cluster{Facts: c.facts.save(), HasCapacity: c.nodes != nil, Outdated: c.outdated}
+	saved := &snapshot.Cluster{Facts: c.facts.save(), HasCapacity: c.nodes != nil, Outdated: c.outdated, Recounted: c.recounted}
 	if c.objects != nil {
 		saved.Objects = saveObjects(c.objects)
 	}
@@ -24,13 +24,13 @@ func (c *cluster) save() *snapshot.Cluster {
 		saved.Nodes = convert(c.nodes.Nodes(), saveNode)
 	}
 	if c.services != nil {
-		saved.Services, saved.ServiceGrace = c.services.save(), saveGrace(c.services.listing, &c.services.tracker)
+		c.services.save(saved)
 	}
 	return saved
 }
 
 func (f *Fold) loadCluster(saved *snapshot.Cluster) error {
-	c := f.add(&cluster{facts: loadFacts(&saved.Facts), outdated: saved.Outdated})
+	c := f.add(&cluster{facts: loadFacts(&saved.Facts), outdated: saved.Outdated, recounted: saved.Recounted})
 	c.watched, c.silent = c.isWatched(), c.Silence.Silent()
 	for _, g := range c.groups {
 		g.Move(groups.Member{}, c.member())
@@ -46,7 +46,7 @@ func (f *Fold) loadCluster(saved *snapshot.Cluster) error {
 		}
 	}
 	if len(saved.Services) > 0 || saved.ServiceGrace.Listing != (snapshot.Listing{}) {
-		if err := c.serviceSet().load(saved.Services, saved.ServiceGrace, f.at.Time); err != nil {
+		if err := c.serviceSet().load(saved, f.at.Time); err != nil {
 			return err
 		}
 	}

@@ -107,31 +107,43 @@ func retype[To, From ~string](amounts map[string]From) map[string]To {
 	return out
 }
 
-func (s *services) save() []snapshot.Service {
-	return convert(sortedNames(s.unions), func(name namespaced) snapshot.Service {
-		saved := snapshot.Service{Name: snapshot.Name(name), Slices: convert(s.unions[name].Save(), saveSlice)}
-		saved.Written = convert(saved.Slices, func(slice snapshot.Slice) uint64 { return s.slices[namespaced{name.Namespace, slice.Name}].written })
-		return saved
+func (s *services) save(to *snapshot.Cluster) {
+	to.ServiceGrace = saveGrace(s.listing, &s.tracker)
+	to.Services = convert(sortedNames(s.unions), func(name namespaced) snapshot.Service {
+		return snapshot.Service{Name: snapshot.Name(name), Packed: s.unions[name].save()}
+	})
+	to.Placements = convert(sortedNames(s.slices), func(name namespaced) snapshot.Placement {
+		p := s.slices[name]
+		return snapshot.Placement{Slice: snapshot.Name(name), Service: p.service, Endpoints: p.endpoints, Size: p.size, Written: p.written}
 	})
 }
 
-func (s *services) load(list []snapshot.Service, records snapshot.Grace, now time.Time) error {
-	s.listing = loadGrace(records, &s.tracker)
-	for _, saved := range list {
-		name := namespaced(saved.Name)
-		if len(saved.Written) != len(saved.Slices) {
-			return fmt.Errorf("service %q: its slices do not match their sequences", name.Name)
-		}
-		loaded := convert(saved.Slices, loadSlice)
-		s.unions[name] = endpoints.Load(loaded)
-		for i, slice := range loaded {
-			size := sizeOfSlice(slice.Ports, convert(slice.Endpoints, func(e endpoints.SavedEndpoint) events.Endpoint { return e.Endpoint }))
-			s.place(namespaced{name.Namespace, slice.Name}, placement{name.Name, len(slice.Endpoints), size, saved.Written[i]})
-		}
-		if len(records.Records) == 0 {
-			s.judge(name, now, false) // version 1 has no record of a service that is down
+func (s *services) load(from *snapshot.Cluster, now time.Time) error {
+	s.listing = loadGrace(from.ServiceGrace, &s.tracker)
+	for _, p := range from.Placements {
+		s.place(namespaced(p.Slice), placement{p.Service, p.Endpoints, p.Size, p.Written})
+	}
+	for _, saved := range from.Services {
+		if saved.Packed != nil {
+			s.unions[namespaced(saved.Name)] = union{packed: saved.Packed}
+		} else if err := s.loadVersion1(saved, now); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// loadVersion1 works out what that version lacks: placements, and the record of a service that is down.
+func (s *services) loadVersion1(saved snapshot.Service, now time.Time) error {
+	name, loaded := namespaced(saved.Name), convert(saved.Slices, loadSlice)
+	if len(saved.Written) != len(loaded) {
+		return fmt.Errorf("service %q: its slices do not match their sequences", name.Name)
+	}
+	for i, slice := range loaded {
+		size := sizeOfSlice(slice.Ports, convert(slice.Endpoints, func(e endpoints.SavedEndpoint) events.Endpoint { return e.Endpoint }))
+		s.place(namespaced{name.Namespace, slice.Name}, placement{name.Name, len(slice.Endpoints), size, saved.Written[i]})
+	}
+	s.keep(name, endpoints.Load(loaded), now, false)
 	return nil
 }
 

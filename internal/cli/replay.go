@@ -111,6 +111,7 @@ func (r *replayer) foldFiles(ctx context.Context, bar progress) error {
 			_ = r.out.Flush() // a pipe may pause; the last Flush reports an error
 		}
 	}
+	r.print(r.fold.Flush())
 	return nil
 }
 

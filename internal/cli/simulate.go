@@ -47,6 +47,8 @@ The same flags write the same file.`,
 	flags.Float64Var(&cfg.Faults, "faults", 10, "how unlucky the fleet is: 0 is never, 1 about two faults a cluster a day")
 	flags.Var(durationFlag(&cfg.Interval), "interval", "time between one cluster's probes")
 	flags.BoolVar(&cfg.ProbesOnly, "probes-only", false, "leave out labels, groups, objects, nodes and endpoints")
+	flags.BoolVar(&cfg.Shops, "shops", false, "give each cluster the 100 objects and 40 services of a real shop")
+	exclude(cmd, "shops", "probes-only")
 	flags.Var(durationFlag(&length), "duration", "how long to go on (default: until interrupted, or 1h for a file)")
 	flags.StringVar(&path, "out", "", "write to `FILE`, or - for standard output, and use no hub")
 	flags.Var(timeFlag(&cfg.Start), "start", "time of a file's first entry (default 2026-01-01)")

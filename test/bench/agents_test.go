@@ -27,17 +27,18 @@ type agents struct {
 	clients []*client.Client
 	acked   atomic.Int64
 	sent    []uint64
+	began   time.Time
 }
 
 func siteName(i int) string { return fmt.Sprintf("site-%05d", i) }
 
 func enrol(t *testing.T, h *hub, n int) *agents {
-	dir, table := t.TempDir(), []string{"name,link"}
+	dir, table := t.TempDir(), []string{"name,link,region,ring"}
 	for i := range n {
-		table = append(table, siteName(i)+",tls")
+		table = append(table, fmt.Sprintf("%s,tls,r%d,ring-%d", siteName(i), i%12, i%5))
 	}
 	h.cli.Input(strings.Join(table, "\n")).OK("enroll", "-f", "-", "--out", dir)
-	a := &agents{clients: make([]*client.Client, n), sent: make([]uint64, n)}
+	a := &agents{clients: make([]*client.Client, n), sent: make([]uint64, n), began: time.Now()}
 	var dialling errgroup.Group
 	dialling.SetLimit(16)
 	for i := range n {
@@ -57,7 +58,7 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 
 // probe has each agent probe at an interval, evenly spread, until the function that it returns is called.
 func (a *agents) probe(interval time.Duration) (stop func()) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
 	var running sync.WaitGroup
 	began := time.Now()
 	for i, c := range a.clients {
@@ -103,7 +104,13 @@ func TestEnrolledAgents(t *testing.T) {
 	fleet := enrol(t, h, n)
 
 	t.Run("cost", func(t *testing.T) { gateCost(t, h, fleet, lease) })
-	t.Run("restart", func(t *testing.T) { restartUnder(t, h, fleet) })
+	t.Run("restart", func(t *testing.T) {
+		defer fleet.probe(probeInterval)()
+		time.Sleep(probeInterval)
+		harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
+		ready, unknown := restartUnder(h, fleet)
+		row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", n), fmt.Sprintf("%d went Unknown; ready in %.1f s", unknown, ready.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
+	})
 }
 
 func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
@@ -126,28 +133,25 @@ func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
 	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))
 }
 
-// restartUnder kills the hub while agents probe at the default interval under the default silence limit.
-func restartUnder(t *testing.T, h *hub, fleet *agents) {
-	const interval, silenceLimit = 10 * time.Second, 40 * time.Second
-	defer fleet.probe(interval)()
-	time.Sleep(interval)
-	harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
+// silenceLimit is the default one.
+const silenceLimit = 40 * time.Second
+
+// restartUnder kills the hub while agents probe, and counts the clusters that then go Unknown.
+func restartUnder(h *hub, fleet *agents) (ready time.Duration, unknown int) {
 	from := h.open(streams.Shard.Status).State.LastSeq + 1
-	ready := h.crash()
-	fleet.awaitConnected(t)
-	time.Sleep(silenceLimit + interval)
-	unknown := 0
-	for batch, err := range h.client.Read(t.Context(), client.From(from)) {
-		harness.Must(t, err)
+	ready = h.crash()
+	fleet.awaitConnected(h.t)
+	time.Sleep(silenceLimit + probeInterval)
+	for batch, err := range h.client.Read(h.t.Context(), client.From(from)) {
+		harness.Must(h.t, err)
 		for _, e := range batch.Events {
 			if health, ok := e.(*events.HealthEvent); ok && health.Condition(events.ConditionReady).Status == events.Unknown {
 				unknown++
 			}
 		}
 	}
-	row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", len(fleet.clients)),
-		fmt.Sprintf("%d went Unknown; ready in %.1f s", unknown, ready.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
 	if unknown > 0 {
-		t.Errorf("the restart was blamed on %d sites, and the hub said:\n%s", unknown, h.Stderr.String())
+		h.t.Errorf("the restart was blamed on %d sites, and the hub said:\n%s", unknown, h.Stderr.String())
 	}
+	return ready, unknown
 }

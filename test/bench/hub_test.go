@@ -28,6 +28,7 @@ type hub struct {
 	*harness.Process
 	t          *testing.T
 	cli        harness.CLI
+	admin      client.Config
 	client     *client.Client
 	data, http string
 	nats       string
@@ -35,13 +36,17 @@ type hub struct {
 }
 
 // startHub serves on the embedded server unless the flags name another.
-func startHub(t *testing.T, flags ...string) *hub {
+func startHub(t *testing.T, flags ...string) *hub { return startProgram(t, "", flags...) }
+
+// startProgram is startHub for another binary than this tree's.
+func startProgram(t *testing.T, program string, flags ...string) *hub {
 	listen, address := harness.FreeAddress(t), harness.FreeAddress(t)
 	h := &hub{t: t, data: t.TempDir(), nats: "nats://" + listen, http: "http://" + address}
 	if i := slices.Index(flags, "--nats"); i >= 0 {
 		h.nats = flags[i+1]
 	}
 	h.cli = harness.NewCLI(t, h.nats, h.http)
+	h.cli.Program = program
 	h.args = append([]string{"serve", "--data", h.data, "--listen", listen, "--http", address, "--pprof"}, flags...)
 	cfg := client.Config{URL: h.nats}
 	if slices.Contains(flags, "--auth") {
@@ -51,7 +56,7 @@ func startHub(t *testing.T, flags ...string) *hub {
 		h.cli.Env = append(h.cli.Env, "FLEETSTREAM_CREDS="+cfg.Creds)
 	}
 	h.start()
-	h.client = harness.Connect(t, cfg)
+	h.admin, h.client = cfg, harness.Connect(t, cfg)
 	return h
 }
 
@@ -75,7 +80,7 @@ func (h *hub) open(stream func(streams.Shard) streams.Stream) streams.Handle {
 
 // await waits until the hub's status passes a check.
 func (h *hub) await(done func(control.Status) bool) {
-	harness.Eventually(h.t, func() error {
+	harness.Within(h.t, 10*time.Minute, func() error {
 		status, err := control.GetStatus.Ask(h.t.Context(), h.client.JetStream().Conn(), events.DefaultShard, control.None{})
 		if err == nil && !done(status) {
 			err = fmt.Errorf("the hub is at %+v", status)
@@ -106,18 +111,29 @@ func (h *hub) saveProfile(name, path string) {
 	if *profileFlag == "" {
 		return
 	}
-	req, _ := http.NewRequest(http.MethodGet, h.http+"/debug/pprof/"+path, nil)
-	if token, err := os.ReadFile(filepath.Join(h.data, "api.token")); err == nil {
-		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
-	}
-	resp, err := http.DefaultClient.Do(req)
+	data, err := h.get("/debug/pprof/" + path)
 	if err == nil {
-		data, readErr := io.ReadAll(resp.Body)
-		err = errors.Join(readErr, resp.Body.Close(), os.WriteFile(filepath.Join(*profileFlag, name+".pprof"), data, 0o600))
+		err = os.WriteFile(filepath.Join(*profileFlag, name+".pprof"), data, 0o600)
 	}
 	if err != nil {
 		fmt.Println("no profile:", err)
 	}
+}
+
+func (h *hub) get(path string) ([]byte, error) {
+	req, _ := http.NewRequest(http.MethodGet, h.http+path, nil)
+	if token, err := os.ReadFile(filepath.Join(h.data, "api.token")); err == nil {
+		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, errors.New(resp.Status)
+	}
+	return io.ReadAll(resp.Body)
 }
 
 // mebibytes returns a line of the process's status: VmRSS is its memory now, VmHWM its peak.
@@ -130,9 +146,10 @@ func (h *hub) mebibytes(line string) float64 {
 	return kib / 1024
 }
 
-func (h *hub) diskMebibytes() (total float64) {
-	_ = filepath.Walk(h.data, func(_ string, info fs.FileInfo, err error) error { // files come and go meanwhile
-		if err == nil && !info.IsDir() {
+// diskMebibytes adds up the files of the data folder whose path holds a text.
+func (h *hub) diskMebibytes(part string) (total float64) {
+	_ = filepath.Walk(h.data, func(path string, info fs.FileInfo, err error) error { // files come and go meanwhile
+		if err == nil && !info.IsDir() && strings.Contains(path, part) {
 			total += float64(info.Size()) / (1 << 20)
 		}
 		return nil

@@ -50,7 +50,7 @@ func TestSteady(t *testing.T) {
 			if clusters == *clustersFlag {
 				p.steady(2 * time.Minute) // the server keeps an index of each block for this long
 			}
-			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes()
+			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes("")
 			h.saveProfile("heap", "heap")
 			recovery := h.crash()
 			note(fmt.Sprintf("%d clusters, %d entries of %d B", clusters, log.Msgs, log.Bytes/log.Msgs),
@@ -103,8 +103,7 @@ func TestLatency(t *testing.T) {
 	watchHost(t)
 	h, p := startFleet(t, *clustersFlag, 0, "--log-size", "256MiB")
 	report := func(measure string, length time.Duration) {
-		all := h.latencies(func() { p.steady(length) })
-		under(measure, figure{all[len(all)*99/100], fmt.Sprintf("p99 %.1f ms (median %.1f, most %.0f)", all[len(all)*99/100], all[len(all)/2], all[len(all)-1])}, figure{50, "50 ms"})
+		under(measure, percentiles(h.latencies(func() { p.steady(length) })), figure{50, "50 ms"})
 	}
 	report("Probe to subscriber at 10,000/s", 10*time.Second)
 	for h.open(streams.Shard.Log).Fill() < 0.75 {
@@ -119,12 +118,18 @@ func TestLatency(t *testing.T) {
 	}
 }
 
+// percentiles has the value of the 99th.
+func percentiles(sorted []float64) figure {
+	p99 := sorted[len(sorted)*99/100]
+	return figure{p99, fmt.Sprintf("p99 %.1f ms (median %.1f, most %.0f)", p99, sorted[len(sorted)/2], sorted[len(sorted)-1])}
+}
+
 // latencies returns sorted milliseconds, for a hundred changed probes a second while load runs.
 func (h *hub) latencies(load func()) (all []float64) {
 	ctx, cancel := context.WithCancel(h.t.Context())
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
-		for batch := range harness.Connect(h.t, client.Config{URL: h.nats}).Watch(ctx, client.Start{}) {
+		for batch := range harness.Connect(h.t, h.admin).Watch(ctx, client.Start{}) {
 			for _, e := range batch.Events {
 				if health, ok := e.(*events.HealthEvent); ok {
 					if sent, err := strconv.ParseInt(health.Condition(events.ConditionReady).Message, 10, 64); err == nil {

@@ -16,6 +16,7 @@ import (
 var (
 	clustersFlag = flag.Int("clusters", 100_000, "size of the fleet")
 	agentsFlag   = flag.Int("agents", 10_000, "enrolled agents, each with a TLS connection")
+	shopsFlag    = flag.Int("shops", 10_000, "real-sized sites; a tenth as many are set beside the last release")
 	entriesFlag  = flag.Int("entries", 5_000_000, "size of the log to replay")
 	profileFlag  = flag.String("profiles", "", "folder for the hub's profiles")
 )

@@ -12,14 +12,20 @@ const Deadline = 90 * time.Second
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Deadline)
+	Within(t, Deadline, check)
+}
+
+// Within is Eventually for what may take longer.
+func Within(t testing.TB, limit time.Duration, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still after %s: %v", Deadline, err)
+			t.Fatalf("still after %s: %v", limit, err)
 		}
 		time.Sleep(pause)
 	}

@@ -36,6 +36,8 @@ type Config struct {
 	Faults float64
 	// ProbesOnly leaves out every other entry of clusters and operators.
 	ProbesOnly bool
+	// Shops gives each cluster the 100 objects and 40 services of a real one.
+	Shops bool
 	// ChangeShare is the share of probes that flip their cluster's status, whatever Faults is.
 	ChangeShare float64
 	// Source is the source of agents' entries. The default depends on Start, so that a second run

@@ -78,6 +78,11 @@ func (f *Fleet) introduce(s *site) {
 	if f.cfg.BadRelease > 0 {
 		f.send(s, s.helmRelease())
 	}
+	if f.cfg.Shops {
+		for _, p := range applications(int(s.index), s.name) {
+			f.send(s, p)
+		}
+	}
 	f.send(s, &events.Sync{Of: events.EntryObject, Phase: events.SyncEnd})
 	f.send(s, s.slice())
 	f.send(s, s.power())

@@ -3,6 +3,7 @@ package objects
 import (
 	"fmt"
 	"time"
+	"unique"
 
 	"github.com/tidwall/btree"
 
@@ -30,6 +31,21 @@ type Object struct {
 func (o *Object) sameEvent(other *Object) bool {
 	return o.Generation == other.Generation && o.Revision == other.Revision && o.AttemptedRevision == other.AttemptedRevision &&
 		o.Verdict == other.Verdict && o.Uncounted == other.Uncounted
+}
+
+// shareText swaps each string for the copy that other objects have, since sites repeat one another.
+func (o *Object) shareText() {
+	share := func(texts ...*string) {
+		for _, text := range texts {
+			if *text != "" {
+				*text = unique.Make(*text).Value()
+			}
+		}
+	}
+	share(&o.Key.Group, &o.Key.Namespace, &o.Key.Name, &o.Revision, &o.AttemptedRevision, &o.Reported.Reason, &o.Reported.Message, &o.Verdict.Reason, &o.Verdict.Message)
+	for i := range o.Conditions {
+		share(&o.Conditions[i].Type, &o.Conditions[i].Reason, &o.Conditions[i].Message)
+	}
 }
 
 // Kind holds a cluster's objects of one kind, and their <Kind>Ready.
@@ -81,7 +97,8 @@ func (k *Kind) find(key grace.Key) *Object {
 
 // Insert adds an object that is already judged, and leaves its grace alone.
 func (k *Kind) Insert(o *Object) {
-	o.Kind = k.Name // one string for all
+	o.Kind = k.Name
+	o.shareText()
 	k.objects.Set(o)
 	k.size += Size(o.Conditions)
 	if !o.Uncounted {

@@ -39,6 +39,22 @@ func (s *Store) findKind(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.Kinds, name, func(k *Kind, name string) int { return cmp.Compare(k.Name, name) })
 }
 
+// Len returns the number of objects.
+func (s *Store) Len() (count int) {
+	for _, k := range s.Kinds {
+		count += k.objects.Len()
+	}
+	return count
+}
+
+// Shown returns a kind's condition, which has no status if there is none.
+func (s *Store) Shown(kind string) (v grace.Verdict) {
+	if i, known := s.findKind(kind); known {
+		return s.Kinds[i].Shown
+	}
+	return v
+}
+
 // Admit returns an error if putting o would take the cluster past a limit. The store may be nil.
 func (s *Store) Admit(o *events.Object) error {
 	if s == nil || o.Deleted {
@@ -48,11 +64,7 @@ func (s *Store) Admit(o *events.Object) error {
 	if known && s.Kinds[i].find(keyOf(o)) != nil {
 		return nil
 	}
-	count := 0
-	for _, k := range s.Kinds {
-		count += k.objects.Len()
-	}
-	if count >= maxObjects {
+	if s.Len() >= maxObjects {
 		return &events.FieldError{Field: "name", Problem: fmt.Sprintf("is over the limit of %d objects for a cluster", maxObjects)}
 	}
 	return s.admitType("kind", o.Kind+events.ConditionReady)

@@ -2,7 +2,8 @@
 // by name, and a CRC-32 of all that. It holds facts. Deadlines, settings, memberships and totals are
 // rebuilt from them.
 //
-// Structs are msgpack maps. In version 1 they are arrays.
+// Structs are msgpack maps, and each Cluster is an S2 block in a msgpack bin, so that a large fold's
+// snapshot fits in memory beside it. In version 1 structs are arrays, and nothing is compressed.
 package snapshot
 
 import (
@@ -16,6 +17,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
@@ -27,8 +29,31 @@ const (
 // ErrNewer means that a later release wrote the snapshot.
 var ErrNewer = errors.New("use a newer release")
 
-// NewEncoder returns an encoder of clusters. Equal clusters give equal bytes.
-func NewEncoder(to io.Writer) *msgpack.Encoder {
+// Encoder writes clusters. Equal clusters give equal bytes.
+type Encoder struct {
+	plain   bytes.Buffer
+	block   []byte
+	in, out *msgpack.Encoder
+}
+
+// NewEncoder returns an encoder to a writer.
+func NewEncoder(to io.Writer) *Encoder {
+	e := &Encoder{out: newEncoder(to)}
+	e.in = newEncoder(&e.plain)
+	return e
+}
+
+// Encode writes one cluster.
+func (e *Encoder) Encode(c *Cluster) error {
+	e.plain.Reset()
+	if err := e.in.Encode(c); err != nil {
+		return err
+	}
+	e.block = s2.Encode(e.block, e.plain.Bytes())
+	return e.out.EncodeBytes(e.block)
+}
+
+func newEncoder(to io.Writer) *msgpack.Encoder {
 	encoder := msgpack.NewEncoder(to)
 	encoder.UseCompactInts(true)
 	encoder.SetSortMapKeys(true)
@@ -47,7 +72,7 @@ func (k Kinds) EncodeMsgpack(enc *msgpack.Encoder) error {
 // Assemble returns the snapshot of a head and its encoded clusters.
 func Assemble(head *Head, clusters [][]byte) ([]byte, error) {
 	out := bytes.NewBuffer(append([]byte(magic), version))
-	if err := NewEncoder(out).Encode(head); err != nil {
+	if err := newEncoder(out).Encode(head); err != nil {
 		return nil, err
 	}
 	size := crc32.Size
@@ -66,6 +91,8 @@ type Reader struct {
 	Head    Head
 	in      *msgpack.Decoder
 	version byte
+	// block and plain are the last cluster's bytes.
+	block, plain []byte
 }
 
 // Open reads a snapshot's head. Nothing is decoded before the frame is checked, because msgpack
@@ -93,9 +120,19 @@ func Open(data []byte) (*Reader, error) {
 func (r *Reader) Next() (*Cluster, error) {
 	c := new(Cluster)
 	if r.version > 1 {
-		return c, r.in.Decode(c)
+		return c, r.unpack(c)
 	}
 	err := decodeByPosition(r.in, reflect.ValueOf(c).Elem())
 	c.upgrade(r.Head.Position.Time)
 	return c, err
+}
+
+func (r *Reader) unpack(c *Cluster) (err error) {
+	if err = r.in.Decode(&r.block); err == nil {
+		r.plain, err = s2.Decode(r.plain, r.block)
+	}
+	if err != nil {
+		return err
+	}
+	return msgpack.Unmarshal(r.plain, c)
 }

@@ -13,6 +13,9 @@ type Cluster struct {
 	ServiceGrace Grace     `msgpack:"serviceGrace,omitempty"`
 	// Outdated says that the cluster has yet to be judged by the rules and policies in force.
 	Outdated bool `msgpack:"outdated,omitempty"`
+	// Recounted says that it has yet to announce a new count of objects.
+	Recounted  bool        `msgpack:"recounted,omitempty"`
+	Placements []Placement `msgpack:"placements,omitempty"`
 }
 
 // Facts is what every cluster has.

@@ -102,10 +102,20 @@ type Node struct {
 
 // Service is one service.
 type Service struct {
-	Name   Name    `msgpack:"name"`
-	Slices []Slice `msgpack:"slices"`
-	// Written holds the log sequence of each slice's last entry.
-	Written []uint64 `msgpack:"n"`
+	Name Name `msgpack:"name"`
+	// Slices, and the log sequence of each one's last entry, are of version 1.
+	Slices  []Slice  `msgpack:"-"`
+	Written []uint64 `msgpack:"-"`
+	Packed  Packed   `msgpack:"packed"`
+}
+
+// Placement is what is known of a slice without unpacking its service.
+type Placement struct {
+	Slice     Name   `msgpack:"slice"`
+	Service   string `msgpack:"service"`
+	Endpoints int    `msgpack:"endpoints,omitempty"`
+	Size      int    `msgpack:"size,omitempty"`
+	Written   uint64 `msgpack:"n"`
 }
 
 // Slice is one slice of a service.

@@ -1,0 +1,168 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/ingest/sim"
+	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
+	"github.com/fleetstream/fleetstream/test/harness"
+)
+
+// probeInterval is the agent's default.
+const probeInterval = 10 * time.Second
+
+// shops is a hub with default flags, and real-sized sites that have each sent their first sync.
+type shops struct {
+	*hub
+	fleet *agents
+	stop  func()
+	// syncCPU is in seconds, and memory and disk in MiB.
+	syncCPU, memory, disk float64
+	// answers holds the milliseconds that each of the questions took.
+	answers []float64
+}
+
+var questions = []string{"get objects --not-ready", "get endpoints --address 203.0.113.7", "/v1/objects?name=app-7"}
+
+func openShops(t *testing.T, program string, n int) *shops {
+	s := &shops{hub: startProgram(t, program, "--auth")}
+	s.fleet = enrol(t, s.hub, n)
+	s.stop = s.fleet.probe(probeInterval)
+	t.Cleanup(s.stop)
+	s.settle()
+	name := fmt.Sprint(filepath.Base(t.Name()), "-sync")
+	s.profile(name, time.Duration(n)*15*time.Millisecond)
+	before := cpu(t, s.PID())
+	var sending errgroup.Group
+	sending.SetLimit(16)
+	for i := range n {
+		sending.Go(func() error {
+			list := sim.Inventory(i, siteName(i))
+			if i%100 == 0 { // something to find
+				list[3].(*events.Object).Conditions[0].Status = events.False
+			}
+			return s.fleet.send(t.Context(), i, list)
+		})
+	}
+	harness.Must(t, sending.Wait())
+	s.settle()
+	s.syncCPU, s.memory, s.disk = (cpu(t, s.PID()) - before).Seconds(), s.mebibytes("VmHWM"), s.diskMebibytes("")
+	s.saveProfile(name+"-heap", "heap?gc=1")
+	var parts []string
+	for _, part := range []string{"history.db", "FLEET_STATUS", "FLEET_STATE", "FLEET_LOG", "FLEET_SNAPSHOTS"} {
+		parts = append(parts, fmt.Sprintf("%s %.0f", part, s.diskMebibytes(part)))
+	}
+	fmt.Printf("%s: %.1f s of CPU, %.0f MiB of memory, %.0f MiB of disk (%s)\n", t.Name(), s.syncCPU, s.memory, s.disk, strings.Join(parts, ", "))
+	for _, question := range questions {
+		s.answers = append(s.answers, s.timeAnswer(question))
+	}
+	fmt.Printf("%s: answers in %.0f ms\n", t.Name(), s.answers)
+	return s
+}
+
+// send publishes a site's entries under a source that its probes do not use.
+func (a *agents) send(ctx context.Context, i int, list []events.AgentPayload) error {
+	entries, first := make([]events.Entry, len(list)), uint64(time.Since(a.began).Microseconds())
+	for j, p := range list {
+		*p.Sender() = events.Origin{Source: "4XQ7K2MB", SourceSeq: first + uint64(j)}
+		entries[j] = events.Entry{Cluster: siteName(i), Payload: p}
+	}
+	return a.clients[i].Publish(ctx, entries...)
+}
+
+// timeAnswer returns the median of three, in milliseconds. A command's time includes starting it.
+func (s *shops) timeAnswer(question string) float64 {
+	var took []float64
+	for range 3 {
+		began, answer := time.Now(), ""
+		if strings.HasPrefix(question, "/") {
+			data, err := s.get(question)
+			harness.Must(s.t, err)
+			answer = string(data)
+		} else {
+			answer = s.cli.OK(strings.Fields(question)...)
+		}
+		took = append(took, time.Since(began).Seconds()*1000)
+		if !strings.Contains(answer, siteName(0)) {
+			s.t.Fatalf("%s gave %.200s", question, answer)
+		}
+	}
+	slices.Sort(took)
+	return took[1]
+}
+
+func TestShops(t *testing.T) {
+	watchHost(t)
+	released, n := filepath.Join(harness.ReleasedBinaries(t), "fleetstream"), *shopsFlag
+	old, few := new(shops), new(shops)
+	t.Run("released", func(t *testing.T) { old = openShops(t, released, n/10) })
+	t.Run("few", func(t *testing.T) {
+		few = openShops(t, "", n/10)
+		beside := " at " + harness.Release
+		timesLess(fmt.Sprintf("Hub CPU for the first sync of %d shops", n/10), figuref("%.1f s", few.syncCPU), figuref("%.1f s"+beside, old.syncCPU), 3)
+		timesLess("Its peak memory", figuref("%.0f MiB", few.memory), figuref("%.0f MiB"+beside, old.memory), 3)
+		timesLess("Its disk", figuref("%.0f MiB", few.disk), figuref("%.0f MiB"+beside, old.disk), 2.4)
+		for i, took := range old.answers {
+			timesLess("`"+questions[i]+"`", figuref("%.0f ms", few.answers[i]), figuref("%.0f ms"+beside, took), 10)
+		}
+		note("The same: ready after SIGKILL", fmt.Sprintf("%.1f s", few.crash().Seconds()))
+	})
+	t.Run("all", func(t *testing.T) {
+		all := openShops(t, "", n)
+		each := func(measure, format string, ours, theirs float64) {
+			atMost(measure, figuref(format, ours/float64(n)), figuref(format+" at a tenth", theirs/float64(n/10)), 1.5)
+		}
+		each(fmt.Sprintf("CPU for a shop's first sync, among %d", n), "%.1f ms", all.syncCPU*1000, few.syncCPU*1000)
+		each("Its memory", "%.0f KiB", all.memory*1024, few.memory*1024)
+		each("Its disk", "%.0f KiB", all.disk*1024, few.disk*1024)
+		for i, took := range all.answers {
+			under(fmt.Sprintf("`%s` at %d shops", questions[i], n), figuref("%.0f ms", took), figure{1000, "1 s"})
+		}
+		all.rollOut()
+		under(fmt.Sprintf("Peak memory for %d connected shops", n), figuref("%.0f MiB", all.mebibytes("VmHWM")), figure{5 << 10, "5 GiB"})
+		under("The fuller of the KV and snapshot buckets", figuref("%.0f%%", 100*max(all.open(streams.Shard.State).Fill(), all.open(streams.Shard.Archive).Fill())), figure{50, "50%"})
+		all.restart()
+	})
+}
+
+// rollOut takes a release to every shop within a minute, and times other sites' probes meanwhile.
+func (s *shops) rollOut() {
+	const length = time.Minute
+	harness.Publish(s.t, s.client, events.Entry{Payload: &events.Policy{
+		Name: "timed", Selector: "!link", SuccessThreshold: new(events.Duration(0)), FailureThreshold: new(events.Duration(0)), SilenceLimit: new(events.Duration(never)),
+	}})
+	s.profile("rollout", length)
+	all := s.latencies(func() {
+		var sending sync.WaitGroup
+		for i, began := 0, time.Now(); i < len(s.fleet.clients); i++ {
+			_ = retry.Sleep(s.t.Context(), length*time.Duration(i)/time.Duration(len(s.fleet.clients))-time.Since(began))
+			sending.Go(func() {
+				if err := s.fleet.send(s.t.Context(), i, sim.Rollout(i, siteName(i), 1)); err != nil {
+					s.t.Error(err)
+				}
+			})
+		}
+		sending.Wait()
+	})
+	under("Probe to subscriber during a rollout to all of them", percentiles(all), figure{100, "100 ms"})
+	s.settle()
+}
+
+func (s *shops) restart() {
+	ready, unknown := restartUnder(s.hub, s.fleet)
+	under(fmt.Sprintf("Ready after SIGKILL, %d shops", len(s.fleet.clients)), figuref("%.0f s", ready.Seconds()), figure{30, "30 s"})
+	row("The same: blamed", fmt.Sprintf("%d; a peak of %.0f MiB", unknown, s.mebibytes("VmHWM")), "", "", "none", verdict(unknown == 0))
+}
