@@ -41,6 +41,7 @@ type Client struct {
 	shard  streams.Shard
 	holder auth.Identity
 	owned  bool
+	inbox  inbox
 }
 
 // Connect dials a hub. Options are applied after those that cfg implies.

@@ -28,7 +28,7 @@ func (c *Client) throughGate(msgs []*nats.Msg) (n int, _ write) {
 		subject = auth.OperatorBatchSubject(c.shard.Name)
 	}
 	return n, func(ctx context.Context) error {
-		reply, err := c.shard.JS.Conn().RequestWithContext(ctx, subject, data)
+		reply, err := c.inbox.request(ctx, c.shard.JS.Conn(), subject, data)
 		if errors.Is(err, nats.ErrNoResponders) {
 			return fmt.Errorf("no hub with --auth is serving shard %s", c.shard.Name)
 		}

@@ -31,6 +31,7 @@ type OutboxConfig struct {
 // Outbox keeps one cluster's entries on disk until the hub has acknowledged them, as
 // fleetstream-agent does. Of each object, slice, node and check that waits it keeps the latest
 // state, and it folds equal probes into a span. It sets each entry's Origin and each probe's age.
+// Of probes that only repeat, every second is sent without an acknowledgement, and the next speaks for it.
 // It is safe for concurrent use.
 type Outbox struct {
 	box  *outbox.Outbox
@@ -50,7 +51,10 @@ func (c *Client) OpenOutbox(cfg OutboxConfig) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Outbox{box, outbox.Link{Cluster: cfg.Cluster, Conn: c.JetStream().Conn(), Publish: c.Publish, Refused: ErrRefused, Clustered: c.shard.Clustered}}, nil
+	nc := c.JetStream().Conn()
+	return &Outbox{box, outbox.Link{
+		Cluster: cfg.Cluster, Conn: nc, Publish: c.Publish, Send: outbox.Sending(c.shard.Name, nc.Publish), Refused: ErrRefused, Clustered: c.shard.Clustered,
+	}}, nil
 }
 
 // Add queues payloads in order, without waiting for the hub. They are on disk when it returns,

@@ -44,7 +44,7 @@ func deliver(ctx context.Context, cfg Config, box *outbox.Outbox, resend func())
 	auditing.Go(func() { followTrust(ctx, cfg, hub) })
 	return box.Run(ctx, outbox.Link{
 		Cluster: cfg.Cluster, Conn: hub.JetStream().Conn(), Publish: publisher(hub, books), Refused: client.ErrRefused,
-		Clustered: streams.Shard{JS: hub.JetStream()}.Clustered,
+		Send: outbox.Sending(hub.Shard(), hub.JetStream().Conn().Publish), Clustered: streams.Shard{JS: hub.JetStream()}.Clustered,
 	})
 }
 

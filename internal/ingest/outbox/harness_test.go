@@ -30,6 +30,9 @@ type hub struct {
 	perByte   time.Duration
 	refuses   string // the name of an entry
 	redials   int
+	// takesSends offers the outbox a Send, and sends counts its calls.
+	takesSends bool
+	sends      int
 
 	fold    *processors.Fold
 	seq     uint64
@@ -69,7 +72,20 @@ func (h *hub) ForceReconnect() error {
 }
 
 func (h *hub) link() Link {
-	return Link{Cluster: "shop", Conn: h, Publish: h.publish, Refused: errRefused}
+	link := Link{Cluster: "shop", Conn: h, Publish: h.publish, Refused: errRefused}
+	if h.takesSends {
+		link.Send = h.send
+	}
+	return link
+}
+
+func (h *hub) send(e events.Entry) error {
+	h.set(func() {
+		if h.sends++; !h.deaf {
+			h.store(e.Payload.(events.AgentPayload))
+		}
+	})
+	return nil
 }
 
 func (h *hub) publish(ctx context.Context, entries ...events.Entry) error {

@@ -32,6 +32,8 @@ type run struct {
 	Result events.Probe  `json:"result"`
 	End    instant       `json:"end"`
 	Span   time.Duration `json:"span"`
+	// Lead reaches back from the start of Span to an equal probe that may have been lost unnoticed.
+	Lead   time.Duration `json:"lead,omitempty"`
 	Seq    uint64        `json:"seq,omitempty"`    // 0 until it is sent in this form
 	Source string        `json:"source,omitempty"` // of the run of the outbox that gave it Seq
 
@@ -53,7 +55,8 @@ type probeLane struct {
 	sending int      // how many of them an attempt is carrying now
 	gone    []uint64 // places to delete from the disk
 	place   uint64
-	last    run // the latest probe that this process added
+	last    run  // the latest probe that this process added
+	unsure  bool // it was sent, and asked for no acknowledgement
 }
 
 func (l *probeLane) load(tx *bbolt.Tx) error {
@@ -80,7 +83,10 @@ func (o *Outbox) addProbe(p events.Probe) {
 	r.Result = events.Probe{Status: p.Status, Reason: p.Reason, Message: p.Message, Version: p.Version, Agent: p.Agent}
 	gap := r.End.Uptime - l.last.End.Uptime
 	r.continues = r.Result == l.last.Result && r.Span == 0 && gap >= 0 && gap <= o.cfg.Interval+slowProbe
-	l.last, l.runs = *r, append(l.runs, r)
+	if r.continues && l.unsure {
+		r.Lead = gap
+	}
+	l.last, l.unsure, l.runs = *r, false, append(l.runs, r)
 	l.fold()
 	o.trimProbes()
 
@@ -194,8 +200,8 @@ func (r *run) probe(now instant, hiccup time.Duration) (*events.Probe, bool) {
 		return &p, false
 	}
 	p.AgeMs = age.Truncate(ageStep).Milliseconds()
-	if age+span > hiccup {
-		p.SpanMs = span.Milliseconds()
+	if waited := age + span; waited >= ageStep && waited+r.Lead > hiccup {
+		p.SpanMs = (span + r.Lead).Milliseconds()
 	}
 	return &p, true
 }

@@ -16,10 +16,23 @@ type Link struct {
 	Conn    Conn
 	// Publish returns once the entries are stored, in order, or ctx has ended.
 	Publish func(ctx context.Context, entries ...events.Entry) error
+	// Send, if set, sends an entry and asks for no acknowledgement.
+	Send func(events.Entry) error
 	// Refused is what an error of Publish wraps if an entry can never be accepted.
 	Refused error
 	// Clustered, if set, reports whether the server is one of several, so that another may do better.
 	Clustered func() bool
+}
+
+// Sending returns a Link's Send, for a function that publishes a NATS message.
+func Sending(shard string, publish func(subject string, data []byte) error) func(events.Entry) error {
+	return func(e events.Entry) error {
+		data, err := events.Msgpack.EncodePayload(e.Payload)
+		if err != nil {
+			return err
+		}
+		return publish(events.EntrySubject(shard, e.Cluster, e.Payload.EntryType()), data)
+	}
 }
 
 // Conn is the part of a *nats.Conn by which a link is watched.
@@ -47,6 +60,7 @@ type sender struct {
 	suspects   int  // entries to send one by one, because one of them is refused
 	statesTurn bool // probes went last, so a quick succession of them cannot starve state
 	failing    bool
+	streak     streak
 	// unanswered counts the watchdog's beats since an attempt began that has not been acknowledged. It is 0 if there is none.
 	unanswered atomic.Int64
 	delivered  atomic.Bool
@@ -92,7 +106,9 @@ func (s *sender) report(ctx context.Context, err error) bool {
 	case err == nil && s.failing:
 		s.cfg.Log.Info().Int("waiting", s.Len()).Msg("delivering entries again")
 	}
-	s.failing = err != nil
+	if s.failing = err != nil; s.failing {
+		s.streak = streak{}
+	}
 	return err == nil
 }
 
@@ -101,9 +117,13 @@ func (s *sender) attempt(ctx context.Context) error {
 	if len(batch) == 0 {
 		return err
 	}
+	batch, acknowledge := s.streak.next(batch)
 	entries := make([]events.Entry, len(batch))
 	for i, p := range batch {
 		entries[i] = events.Entry{Cluster: s.link.Cluster, Payload: p}
+	}
+	if !acknowledge && s.link.Send != nil && s.cfg.Interval <= maxUnacknowledged {
+		return s.recordSent(s.link.Send(entries[0]))
 	}
 	ctx, cancel := s.bound(ctx, batch[0].EntryType())
 	defer cancel()
@@ -152,6 +172,14 @@ func (s *sender) pace(took time.Duration, entries int) {
 	case took < time.Second:
 		s.budget = max(s.budget, firstBudget)
 	}
+}
+
+// recordSent is record for a probe of which no acknowledgement will come.
+func (s *sender) recordSent(outcome error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.probes.unsure = outcome == nil
+	return errors.Join(outcome, s.landProbes(outcome == nil))
 }
 
 // record notes the outcome of an attempt, and returns an error if it made no progress.
