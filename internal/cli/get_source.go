@@ -7,9 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/api"
+	"github.com/fleetstream/fleetstream/internal/control"
+	"github.com/fleetstream/fleetstream/internal/store/state"
 )
 
 // stateSource is where get finds state. It returns at least the events that the selection needs.
@@ -35,14 +39,47 @@ type currentState struct {
 func (s currentState) read(ctx context.Context, q request) (shards []shardState, err error) {
 	for _, c := range s.clients {
 		stale := staleness(ctx, c)
-		state, err := c.State(ctx, q.Cluster, q.Needs()...)
+		found, err := readCurrent(ctx, c, q)
 		if err != nil {
 			return nil, err
 		}
 		s.warnStale(c, stale)
-		shards = append(shards, shardState{name: shardAmong(s.clients, c), seq: state.Cursor.Seq, events: state.Events})
+		shards = append(shards, shardState{name: shardAmong(s.clients, c), seq: found.Cursor.Seq, events: found.Events})
 	}
 	return shards, nil
+}
+
+// readCurrent asks the hub for a few items among many, and reads the bucket if no hub can say.
+func readCurrent(ctx context.Context, c *client.Client, q request) (events.Batch, error) {
+	if q.Cluster != "" || !q.AtFault && !q.Address.IsValid() {
+		return c.State(ctx, q.Cluster, q.Needs()...)
+	}
+	found, err := search(ctx, c, control.SearchRequest{Type: string(q.kind.event), AtFault: q.AtFault, Address: q.Address})
+	if err != nil {
+		return c.State(ctx, "", q.Needs()...)
+	}
+	if slices.Contains(q.Needs(), events.TypeHealth) {
+		clusters, err := c.State(ctx, "", events.TypeHealth)
+		found.Events = append(found.Events, clusters.Events...)
+		return found, err
+	}
+	return found, nil
+}
+
+func search(ctx context.Context, c *client.Client, request control.SearchRequest) (all events.Batch, _ error) {
+	for {
+		page, err := ask(ctx, c, control.Search, request)
+		if err == nil {
+			page.Events, err = s2.Decode(nil, page.Events)
+		}
+		if err == nil {
+			err = state.EachEvent(page.Events, func(e events.Event) { all.Events = append(all.Events, e) })
+		}
+		all.Cursor.Seq = cmp.Or(all.Cursor.Seq, page.Seq)
+		if request.After = page.Next; err != nil || page.Next == (control.Place{}) {
+			return all, err
+		}
+	}
 }
 
 // pastState reads history, over the API.
@@ -58,7 +95,7 @@ func (s pastState) read(ctx context.Context, q request) (shards []shardState, er
 		asked.Selector = nil // a cluster that does not match must not look missing
 	}
 	var first api.List
-	state := map[string][]events.Event{}
+	byShard := map[string][]events.Event{}
 	for _, kind := range q.Needs() {
 		if asked.Kind = ""; kind == events.TypeObject {
 			asked.Kind = q.Kind
@@ -68,7 +105,7 @@ func (s pastState) read(ctx context.Context, q request) (shards []shardState, er
 				first = page
 			}
 			if err := cmp.Or(err, eachItem(page, func(shard string, e events.Event) error {
-				state[shard] = append(state[shard], e)
+				byShard[shard] = append(byShard[shard], e)
 				return nil
 			})); err != nil {
 				return nil, err
@@ -78,7 +115,7 @@ func (s pastState) read(ctx context.Context, q request) (shards []shardState, er
 	s.warnLagging(first.Meta)
 	s.noteBeyond(q.at, first.At)
 	for _, shard := range slices.Sorted(maps.Keys(first.Shards)) {
-		shards = append(shards, shardState{shardIn(first.Meta, shard), first.Shards[shard].Seq, state[shard], first.At})
+		shards = append(shards, shardState{shardIn(first.Meta, shard), first.Shards[shard].Seq, byShard[shard], first.At})
 	}
 	return shards, nil
 }

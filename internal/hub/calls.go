@@ -37,6 +37,7 @@ func (s *shard) answerCalls(ctx context.Context) error {
 		}),
 		control.GetRegistrations.Serve(ctx, nc, s.Name, s.registrations),
 		control.GetRegistration.Serve(ctx, nc, s.Name, s.registration),
+		control.Search.Serve(ctx, nc, s.Name, s.search),
 		control.GetReceipt.Serve(ctx, nc, s.Name, s.receipt),
 		control.Relabel.Serve(ctx, nc, s.Name, s.relabel),
 		enroller.Serve(ctx),

@@ -42,7 +42,7 @@ func runSuite(t *testing.T, open func(*testing.T) *store) {
 	for name, test := range map[string]func(*testing.T, *store){
 		"random logs": testRandomLogs, "resync": testResync, "base": testBase, "start from a base": testStartFromBase,
 		"lost tail": testLostTail, "clock set back": testSetBack, "two writers": testTwoWriters, "shards": testShards,
-		"newer schema": testNewerSchema, "views": testViews, "many rows": testManyRows,
+		"newer schema": testNewerSchema, "views": testViews, "many rows": testManyRows, "migration": testMigration,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -195,6 +195,7 @@ func testRandomLogs(t *testing.T, s *store) {
 			}
 			s.wantState(from, until(made, from))
 			s.wantState(time.Time{}, made)
+			s.wantFound(stateOf(made).Events())
 		}
 		check(log.start)
 		for _, horizon := range []time.Time{log.time(seconds / 3), log.time(seconds * 3 / 4)} {
@@ -206,7 +207,8 @@ func testRandomLogs(t *testing.T, s *store) {
 		harness.Must(t, s.Trim(t.Context(), "main", log.time(seconds+1)))
 		s.wantState(time.Time{}, made)
 		count := fmt.Sprint(len(stateOf(made).Events()))
-		equal(t, "rows once all is past the horizon", rows(t, s.sql, `SELECT (SELECT count(*) FROM history), (SELECT count(*) FROM items),
+		equal(t, "rows once all is past the horizon", rows(t, s.sql, `SELECT (SELECT count(*) FROM history
+			WHERE n IN (SELECT n FROM items) OR n NOT IN (SELECT n FROM endpoint_spans WHERE n NOTNULL)), (SELECT count(*) FROM items),
 			(SELECT count(*) FROM endpoint_history) - (SELECT count(*) FROM endpoints)`), []string{count + " " + count + " 0"})
 		harness.Must(t, s.Drop(t.Context()))
 	}

@@ -21,7 +21,7 @@ import (
 // readerCalls are the control calls that a reader may make. Any other is the admin's.
 var readerCalls = []string{
 	string(control.GetStatus), control.GetPolicies.Name, control.GetWindows.Name, string(control.GetRegistration),
-	string(control.GetNoisiest), control.GetGroups.Name, string(control.GetRegistrations),
+	string(control.GetNoisiest), control.GetGroups.Name, string(control.GetRegistrations), string(control.Search),
 }
 
 const (

@@ -38,12 +38,14 @@ func (w *writer) trim(after, horizon int64) (last int64, more bool) {
 	const rows = `history.shard = $1 AND history.n > $2 AND history.n <= $3`
 	const later = `SELECT 1 FROM history l WHERE l.shard = history.shard AND l.cluster = history.cluster
 		AND l.type = history.type AND l.n > history.n AND l.n <= $4`
-	w.exec(`DELETE FROM endpoint_history WHERE shard = $1 AND to_ms <= $4
+	w.exec(`DELETE FROM endpoint_spans WHERE shard = $1 AND to_ms <= $4
 		AND (cluster, item) IN (SELECT cluster, item FROM history WHERE `+rows+` AND type = 'endpoints')`, w.shard, after, last, horizon)
 	w.exec(`DELETE FROM items WHERE shard = $1 AND (type, cluster, item, n) IN
 		(SELECT type, cluster, item, n FROM history WHERE `+rows+` AND deleted)`, w.shard, after, last)
 	w.exec(`DELETE FROM history WHERE `+rows+` AND CASE
 		WHEN type NOT IN `+stateTypes+` THEN coalesce(to_ms, 0) <= $5
+		WHEN type = 'endpoints' AND EXISTS (SELECT 1 FROM endpoint_spans s WHERE s.shard = history.shard
+			AND s.cluster = history.cluster AND s.item = history.item AND s.n = history.n) THEN FALSE
 		WHEN deleted THEN TRUE
 		WHEN item = '' THEN EXISTS (`+later+`)
 		ELSE EXISTS (`+later+` AND l.item = history.item AND l.item <> '') END`, w.shard, after, last, end, horizon)
@@ -58,12 +60,12 @@ func (db *DB) Size(ctx context.Context, shards []string, roughly int64) (size in
 			t.one(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, nil, &size)
 			return nil
 		}
-		t.one(`SELECT pg_total_relation_size('history') + pg_total_relation_size('items') + pg_total_relation_size('endpoint_history')`, nil, &size)
+		t.one(`SELECT pg_total_relation_size('history') + pg_total_relation_size('items') + pg_total_relation_size('endpoint_spans')`, nil, &size)
 		if size > roughly {
 			const indexes = "200" // bytes a row
 			t.exec("SET LOCAL enable_seqscan = on")
 			t.one(`SELECT ((SELECT coalesce(sum(pg_column_size(event) + length(item) + 100 + `+indexes+`), 0) FROM history WHERE shard = ANY($1)) +
-				(SELECT coalesce(sum(pg_column_size(endpoint) + length(item) + `+indexes+`), 0) FROM endpoint_history WHERE shard = ANY($1)))::bigint`, []any{shards}, &size)
+				(SELECT coalesce(sum(pg_column_size(endpoint) + length(item) + `+indexes+`), 0) FROM endpoint_spans WHERE shard = ANY($1)))::bigint`, []any{shards}, &size)
 		}
 		return nil
 	})

@@ -29,9 +29,20 @@ type Position struct {
 // row is what the history table says about an event, beside the event itself.
 type row struct {
 	key                                    query.Key
-	deleted                                bool
+	deleted, fault                         bool
 	phase, status, reason, healthy, labels sql.NullString
 	from, to                               sql.NullInt64
+}
+
+// PositionOf returns that of an event's item.
+func PositionOf(e events.Event) Position { return positionOf(query.KeyOf(e)) }
+
+// indexedName returns the name of an object or a service as its item spells it, or "".
+func indexedName(kind events.EventType, name string) string {
+	if kind != events.TypeObject && kind != events.TypeEndpoints {
+		return ""
+	}
+	return url.PathEscape(name)
 }
 
 func positionOf(k query.Key) Position {
@@ -67,7 +78,9 @@ func describe(e events.Event) row {
 	case *events.GroupEvent:
 		r.judge(e.Condition)
 	case *events.ObjectEvent:
-		r.status, r.reason = text(e.Status), text(e.Reason)
+		r.status, r.reason, r.fault = text(e.Status), text(e.Reason), query.AtFault(e)
+	case *events.EndpointsEvent:
+		r.fault = query.NoBackend(e)
 	case *events.BackfillEvent:
 		r.status, r.reason, r.from, r.to = text(e.Status), text(e.Reason), millis(e.From), millis(e.To)
 	case *events.GapEvent:

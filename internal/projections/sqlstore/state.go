@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"encoding/json"
 	"iter"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -54,7 +55,7 @@ func (v *View) State(q StateQuery) iter.Seq[Item] {
 					continue
 				}
 				if q.Type == events.TypeEndpoints && !q.Brief && !q.NoEndpoints {
-					item.Event = v.service(item, q.At)
+					item.Event = v.encode(v.withEndpoints(v.decode(q.Type, item.Event).(*events.EndpointsEvent), q.At))
 				}
 				if !yield(item) {
 					return
@@ -68,8 +69,14 @@ func (v *View) State(q StateQuery) iter.Seq[Item] {
 // Latest is State as events, with all of the selection that concerns an item.
 func (v *View) Latest(q StateQuery) iter.Seq[events.Event] {
 	return func(yield func(events.Event) bool) {
-		for item := range v.State(q) {
-			if e := v.decode(q.Type, item.Event); q.Keeps(e) && !yield(e) {
+		bare := q
+		bare.NoEndpoints = true
+		for item := range v.State(bare) {
+			e := v.decode(q.Type, item.Event)
+			if service, ok := e.(*events.EndpointsEvent); ok && !q.NoEndpoints {
+				e = v.withEndpoints(service, q.At)
+			}
+			if q.Keeps(e) && !yield(e) {
 				return
 			}
 		}
@@ -91,17 +98,35 @@ func (v *View) items(q StateQuery, n int64, after Position) []Item {
 			after, from = Position{Cluster: q.Cluster}, "cluster = $4 AND item >= $5"
 		}
 	}
+	keys, args := v.keys(q, n, from)
 	var item Item
 	var items []Item
 	v.each(`SELECT i.cluster, i.item, coalesce(h.deleted, TRUE), h.status, h.reason, h.healthy, h.phase, h.labels, coalesce(`+event+`, '')
-		FROM (SELECT * FROM items WHERE shard = $1 AND type = $2 AND `+from+` ORDER BY cluster, item LIMIT $6) i
+		FROM (`+keys+`) i
 		LEFT JOIN history h ON h.shard = $1 AND h.n = CASE WHEN i.n <= $3 THEN i.n ELSE
 			(SELECT max(n) FROM history WHERE shard = $1 AND cluster = i.cluster AND type = $2 `+version+` AND n <= $3) END
 		ORDER BY i.cluster, i.item`,
-		[]any{v.shard, string(q.Type), n, after.Cluster, after.Item, chunk},
+		append([]any{v.shard, string(q.Type), n, after.Cluster, after.Item, chunk}, args...),
 		[]any{&item.Cluster, &item.Item, &item.deleted, &item.status, &item.reason, &item.healthy, &item.phase, &item.labels, &item.Event},
 		func() { items = append(items, item) })
 	return items
+}
+
+// keys returns the query of the next rows of items, by an index if one serves. It may give more than q selects.
+func (v *View) keys(q StateQuery, n int64, from string) (_ string, args []any) {
+	const items, next = `SELECT * FROM items WHERE shard = $1 AND type = $2 AND `, ` ORDER BY cluster, item LIMIT $6`
+	switch present, name := n == v.n, indexedName(q.Type, q.Name); {
+	case q.Cluster != "":
+	case present && q.AtFault && (q.Type == events.TypeObject || q.Type == events.TypeEndpoints):
+		from += ` AND fault = TRUE`
+	case present && q.Address.IsValid() && q.Type == events.TypeEndpoints:
+		spans := `SELECT cluster, item FROM endpoint_spans WHERE shard = $1 AND to_ms = ` + strconv.FormatInt(forever, 10) + ` AND ` + from + ` AND address = `
+		return `SELECT i.* FROM (` + spans + `$7 UNION ` + spans + `''` + next + `) s CROSS JOIN items i
+			WHERE i.shard = $1 AND i.type = $2 AND i.cluster = s.cluster AND i.item = s.item`, []any{q.Address.Unmap().String()}
+	case name != "":
+		from, args = from+` AND name = $7 AND name <> ''`, []any{name}
+	}
+	return items + from + next, args
 }
 
 // picker returns a test of whether a selection picked a cluster at row n. It looks up labels that it is not given.
@@ -117,26 +142,4 @@ func (v *View) picker(s query.Selection, n int64) func(cluster, labelsJSON strin
 		}
 		return picked
 	}
-}
-
-// service returns the event of a service with all the endpoints that it had at a time.
-func (v *View) service(item Item, at time.Time) string {
-	ms := forever - 1
-	if !at.IsZero() {
-		ms = min(ms, at.UnixMilli())
-	}
-	return v.encode(query.Whole(v.decode(events.TypeEndpoints, item.Event).(*events.EndpointsEvent), v.endpoints(v.shard, item.Position, ms)))
-}
-
-// endpoints returns those that a service had at a time, by identity.
-func (t *tx) endpoints(shard string, service Position, ms int64) map[string]events.Endpoint {
-	held := map[string]events.Endpoint{}
-	var data []byte
-	t.each(`SELECT endpoint FROM endpoint_history WHERE shard = $1 AND cluster = $2 AND item = $3 AND to_ms > $4 AND from_ms <= $4`,
-		[]any{shard, service.Cluster, service.Item, ms}, []any{&data}, func() {
-			var e events.Endpoint
-			t.fail(json.Unmarshal(data, &e))
-			held[query.Identity(e)] = e
-		})
-	return held
 }

@@ -1,9 +1,6 @@
 package sqlstore
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"slices"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -40,14 +37,15 @@ func (w *writer) advance(ms int64) {
 func (w *writer) take(e events.Event) {
 	r := describe(e)
 	w.record(e, r, false)
+	if service, ok := e.(*events.EndpointsEvent); ok {
+		w.changeEndpoints(service, positionOf(r.key))
+	}
 	for _, change := range query.Reduce(e) {
 		switch change.Op {
 		case query.DeleteCluster:
 			w.endCluster(*e.Head())
 		case query.Delete:
 			w.endService(r.key)
-		case query.PutEndpoint, query.DeleteEndpoint:
-			w.changeEndpoint(positionOf(r.key), change)
 		case query.SetBack:
 			w.setBack(change.To.UnixMilli())
 		}
@@ -67,9 +65,9 @@ func (w *writer) record(e events.Event, r row, implied bool) {
 		w.shard, w.n, w.latest, int64(e.Head().Seq), text(r.key.Type).String, at.Cluster, at.Item, r.deleted, implied,
 		r.phase, r.status, r.reason, r.healthy, r.labels, r.from, r.to, w.encode(e))
 	if slices.Contains(query.StateTypes, r.key.Type) {
-		w.exec(`INSERT INTO items (shard, type, cluster, item, n, deleted) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (shard, type, cluster, item) DO UPDATE SET n = excluded.n, deleted = excluded.deleted`,
-			w.shard, string(r.key.Type), at.Cluster, at.Item, w.n, r.deleted)
+		w.exec(`INSERT INTO items (shard, type, cluster, item, n, deleted, name, fault) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+			ON CONFLICT (shard, type, cluster, item) DO UPDATE SET n = excluded.n, deleted = excluded.deleted, fault = excluded.fault`,
+			w.shard, string(r.key.Type), at.Cluster, at.Item, w.n, r.deleted, indexedName(r.key.Type, r.key.Name), r.fault)
 	}
 }
 
@@ -93,34 +91,13 @@ func (w *writer) end(key query.Key, cause events.Header) {
 	w.endService(key)
 }
 
-const endEndpoints = `UPDATE endpoint_history SET to_ms = $1 WHERE shard = $2 AND cluster = $3 AND item = $4 AND to_ms = $5`
-
-// endService ends the endpoints of an item, if it is a service.
-func (w *writer) endService(key query.Key) {
-	if key.Type == events.TypeEndpoints {
-		w.exec(endEndpoints, w.latest, w.shard, key.Cluster, positionOf(key).Item, forever)
-	}
-}
-
-func (w *writer) changeEndpoint(service Position, change query.Change) {
-	sum := sha256.Sum256([]byte(query.Identity(change.Endpoint)))
-	id := hex.EncodeToString(sum[:12])
-	w.exec(endEndpoints+` AND id = $6`, w.latest, w.shard, service.Cluster, service.Item, forever, id)
-	if change.Op == query.PutEndpoint {
-		data, err := json.Marshal(change.Endpoint)
-		w.fail(err)
-		w.exec(`INSERT INTO endpoint_history (shard, cluster, item, id, from_ms, to_ms, endpoint) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			w.shard, service.Cluster, service.Item, id, w.latest, forever, string(data))
-	}
-}
-
 // setBack follows a clock that was set back. What it stamped while it ran ahead moves to the time
 // that it was set back to, so rows stay in order of time. Their events keep their stamps.
 func (w *writer) setBack(ms int64) {
 	for _, column := range []string{"from_ms", "to_ms"} {
 		w.exec(`UPDATE history SET `+column+` = $2 WHERE shard = $1 AND time_ms > $2 AND `+column+` > $2`, w.shard, ms)
 		w.exec(`UPDATE history SET `+column+` = $2 WHERE shard = $1 AND cluster = '' AND type = 'gap' AND `+column+` > $2`, w.shard, ms)
-		w.exec(`UPDATE endpoint_history SET `+column+` = $2 WHERE shard = $1 AND `+column+` > $2 AND `+column+` < $3`, w.shard, ms, forever)
+		w.exec(`UPDATE endpoint_spans SET `+column+` = $2 WHERE shard = $1 AND `+column+` > $2 AND `+column+` < $3`, w.shard, ms, forever)
 	}
 	w.exec(`UPDATE history SET time_ms = $2 WHERE shard = $1 AND time_ms > $2`, w.shard, ms)
 	w.oldest, w.latest = min(w.oldest, ms), ms

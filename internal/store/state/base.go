@@ -63,7 +63,7 @@ func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, f
 			data, err = store.Load(ctx, base)
 		}
 		if err == nil {
-			err = decodeBase(data, view.apply)
+			err = EachEvent(data, view.apply)
 		}
 		if !streams.LostPlace(err) && !errors.Is(err, checkpoints.ErrDamaged) {
 			return view, err
@@ -72,20 +72,21 @@ func loadBase(ctx context.Context, shard streams.Shard, status streams.Handle, f
 	return nil, ErrNoState
 }
 
-// A base is a run of msgpack events, each after its length as a varint.
-func encodeBase(all []events.Event) ([]byte, error) {
-	var out []byte
-	for _, e := range all {
-		data, err := events.Msgpack.EncodeEvent(e)
-		if err != nil {
-			return nil, err
-		}
-		out = append(binary.AppendUvarint(out, uint64(len(data))), data...)
-	}
-	return out, nil
+// AppendEvent adds to a run of msgpack events, each after its length as a varint. A base is one such run.
+func AppendEvent(run []byte, e events.Event) ([]byte, error) {
+	data, err := events.Msgpack.EncodeEvent(e)
+	return append(binary.AppendUvarint(run, uint64(len(data))), data...), err
 }
 
-func decodeBase(data []byte, apply func(events.Event)) error {
+func encodeBase(all []events.Event) (run []byte, err error) {
+	for i := 0; err == nil && i < len(all); i++ {
+		run, err = AppendEvent(run, all[i])
+	}
+	return run, err
+}
+
+// EachEvent reads what AppendEvent wrote.
+func EachEvent(data []byte, apply func(events.Event)) error {
 	for len(data) > 0 {
 		size, n := binary.Uvarint(data)
 		if n <= 0 || size > uint64(len(data)-n) {
