@@ -187,7 +187,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.serveHTTP(ctx) })
 	tasks.Go(func() error { return h.access.Run(ctx) })
-	for _, chore := range []func(context.Context) error{h.trimHistory, h.boundHistory, h.scrubHistory, h.mendHistory} {
+	for _, chore := range []func(context.Context) error{h.trimHistory, h.boundHistory, h.scrubHistory, h.mendHistory, boundGarbage} {
 		tasks.Go(func() error { return chore(ctx) })
 	}
 	for _, conn := range h.conns {

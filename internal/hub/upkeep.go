@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,14 +24,6 @@ type historyState struct {
 	bytes atomic.Int64
 	// mending is set from before a damaged file is replaced until every shard's feed knows.
 	mending atomic.Bool
-}
-
-// scrubPause is the least time between two readings of a whole projection.
-const scrubPause = 20 * time.Second
-
-// nextScrub keeps scrubbing to a hundredth of the time.
-func nextScrub(began time.Time) time.Time {
-	return time.Now().Add(max(scrubPause, 100*time.Since(began)))
 }
 
 // fedShards returns the shards whose history this hub writes.
@@ -95,11 +88,18 @@ func (h *Hub) historySize() control.History {
 	return control.History{Bytes: h.history.bytes.Load(), Limit: cmp.Or(h.cfg.SQLBytes, DefaultSQLBytes)}
 }
 
+// scrubHistory first leaves the processors to the start, for half a minute at most.
 func (h *Hub) scrubHistory(ctx context.Context) error {
+	starting := func(s *shard) bool { return s.stale(s.bucket) != nil || s.liveStale() != nil }
+	for began := time.Now(); slices.ContainsFunc(h.shards, starting) && time.Since(began) < 30*time.Second; {
+		if retry.Sleep(ctx, 100*time.Millisecond) != nil {
+			return nil
+		}
+	}
 	for at := time.Now(); retry.Sleep(ctx, time.Until(at)) == nil; {
 		began := time.Now()
 		_ = h.db.Scrub(ctx) // the database notes damage, and the feed reports the rest
-		at = nextScrub(began)
+		at = retry.Seldom(began)
 	}
 	return nil
 }
@@ -132,12 +132,12 @@ func (h *Hub) mendHistory(ctx context.Context) error {
 
 // keepBucket builds the KV bucket again if it has lost keys, and creates it if it is gone.
 func (s *shard) keepBucket(ctx context.Context) {
-	for scrubAt := time.Now().Add(scrubPause); retry.Sleep(ctx, 2*time.Second) == nil; { // the projection reads it as it starts
+	for scrubAt := retry.Seldom(time.Now()); retry.Sleep(ctx, 2*time.Second) == nil; { // the projection reads it as it starts
 		began, built := time.Now(), !s.bucket.Progress().Fresh.IsZero()
 		scrub := built && began.After(scrubAt)
 		lost, err := state.LostKeys(ctx, s.Shard, scrub)
 		if scrub {
-			scrubAt = nextScrub(began)
+			scrubAt = retry.Seldom(began)
 		}
 		if errors.Is(err, streams.ErrNoShard) {
 			lost = s.engine.Prepare(ctx) == nil

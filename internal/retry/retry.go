@@ -15,3 +15,9 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	}
 }
+
+// Seldom returns when to repeat a chore that began at a time and has just ended: after 20 s at
+// least, and so that it takes a hundredth of the time.
+func Seldom(began time.Time) time.Time {
+	return time.Now().Add(max(20*time.Second, 100*time.Since(began)))
+}

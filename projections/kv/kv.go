@@ -160,9 +160,13 @@ func (p *Projection) write(ctx context.Context, batch events.Batch, msgs []*nats
 		return err
 	}
 	msgs = append(msgs, &nats.Msg{Subject: state.Subject(p.shard, state.CursorKey), Data: cursor})
+	store := p.shard.State().AppendAfter
+	if !p.bucket.CachedInfo().Config.AllowAtomicPublish {
+		store = p.shard.State().Pour
+	}
 	for len(msgs) > 0 {
 		n := streams.Fit(msgs)
-		if p.revision, err = p.shard.State().AppendAfter(ctx, p.revision, streams.Route(p.shard.JS, msgs[:n]...)); err != nil {
+		if p.revision, err = store(ctx, p.revision, streams.Route(p.shard.JS, msgs[:n]...)); err != nil {
 			return fmt.Errorf("write %s: %w", p.shard.StateBucket(), err)
 		}
 		msgs = msgs[n:]

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -203,4 +205,42 @@ func TestHistoryStaysWithinItsSize(t *testing.T) {
 	metrics, err := harness.Get("http://" + s.http + "/metrics")
 	harness.Must(t, err)
 	contains(t, metrics, "fleetstream_sql_size_bytes", `stream="sql"`, `stream="kv"`, `stream="snapshots"`)
+}
+
+// The server cannot read past a damaged compressed block, nor open its stream after a crash.
+func TestZeroedPageOfACompressedBlock(t *testing.T) {
+	t.Parallel()
+	const n = 9000 // enough to fill a block of each stream
+	s := stocked(t, n)
+	s.Stop() // for a snapshot that covers the log's
+	s.start()
+	s.whole(n)
+	s.Kill()
+	for _, stream := range []string{"KV_FLEET_STATE_main", "FLEET_STATUS_main", "FLEET_LOG_main"} {
+		harness.ZeroPage(t, compressedBlock(t, s, stream), 0.5)
+	}
+	s.start()
+	s.whole(n)
+	kept, _ := filepath.Glob(filepath.Join(s.data, "nats", "damaged-*"))
+	equal(t, "blocks set aside", len(kept), 3)
+}
+
+func TestABlockThatIsDamagedUnderARunningHub(t *testing.T) {
+	t.Parallel()
+	const n = 9000
+	s := stocked(t, n)
+	harness.ZeroPage(t, compressedBlock(t, s, "KV_FLEET_STATE_main"), 0.5)
+	s.Stderr.Await(t, "was set aside")
+	s.whole(n)
+}
+
+func compressedBlock(t *testing.T, s *served, stream string) string {
+	block := harness.Blocks(t, filepath.Join(s.data, "nats"), stream)[0]
+	harness.Eventually(t, func() error {
+		if data, err := os.ReadFile(block); !bytes.HasPrefix(data, []byte("cmp")) {
+			return errors.Join(err, errors.New(block+" is not compressed"))
+		}
+		return nil
+	})
+	return block
 }

@@ -55,6 +55,9 @@ func Start(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := b.setDamageAside(); err != nil {
+		return nil, err
+	}
 	if cfg.Operator != "" {
 		b.guard.install(opts, cfg.Operator)
 	}

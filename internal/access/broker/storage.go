@@ -31,10 +31,17 @@ func (b *Broker) Failure() error {
 
 // KeepStorage works until ctx ends. After one failed write, as on a full disk, the server refuses all
 // others to that stream for good. So this opens the streams again as soon as the disk takes writes.
+// It does the same without any block that has become damaged.
 func (b *Broker) KeepStorage(ctx context.Context) error {
 	config := *b.server.JetStreamConfig()
 	config.StoreDir = b.cfg.Dir
-	for retry.Sleep(ctx, time.Second) == nil {
+	for scrubAt := retry.Seldom(time.Now()); retry.Sleep(ctx, time.Second) == nil; {
+		if began := time.Now(); began.After(scrubAt) {
+			if len(b.damagedBlocks(1)) > 0 {
+				b.reopen(config)
+			}
+			scrubAt = retry.Seldom(began)
+		}
 		stuck := b.failedWrite()
 		failure := stuck
 		if free := folder.Free(b.cfg.Dir); stuck == nil && free > 0 && free < leastRoom/4 {
@@ -51,9 +58,7 @@ func (b *Broker) KeepStorage(ctx context.Context) error {
 			continue
 		}
 		b.cfg.Log.Warn().Msg("the data folder takes writes again; opening the streams")
-		if err := b.reopen(config); err != nil {
-			b.cfg.Log.Error().Err(err).Msg("cannot open the streams")
-		}
+		b.reopen(config)
 	}
 	return nil
 }
@@ -70,14 +75,17 @@ func (b *Broker) failedWrite() error {
 	return nil
 }
 
-func (b *Broker) reopen(config server.JetStreamConfig) error {
-	if err := b.server.ShutdownJetStream(); err != nil {
-		return err
+func (b *Broker) reopen(config server.JetStreamConfig) {
+	err := b.server.ShutdownJetStream()
+	if err == nil {
+		err = errors.Join(b.setDamageAside(), b.server.EnableJetStream(&config))
 	}
-	if err := b.server.EnableJetStream(&config); err != nil || b.cfg.Operator == "" {
-		return err
+	if err == nil && b.cfg.Operator != "" {
+		err = b.server.GlobalAccount().EnableJetStream(nil, nil)
 	}
-	return b.server.GlobalAccount().EnableJetStream(nil, nil)
+	if err != nil {
+		b.cfg.Log.Error().Err(err).Msg("cannot open the streams")
+	}
 }
 
 // tryDisk writes a file, since free bytes say nothing of quotas, inodes or a failing disk.

@@ -209,7 +209,7 @@ func (g *Gate) answer(reply string, header nats.Header, ack streams.Ack) {
 const (
 	appendTimeout = 5 * time.Second
 	// pace is the time between the commits of a busy gate. A commit costs as much as a hundred entries.
-	pace = 10 * time.Millisecond
+	pace = 25 * time.Millisecond
 )
 
 // Run appends what sites send until ctx ends, and returns nil.

@@ -97,7 +97,7 @@ func (b *Backup) RestoreStreams(ctx context.Context, js jetstream.JetStream, rep
 		}
 	}
 	for _, d := range b.Streams {
-		d.Config.Replicas = replicas
+		d.Config.Replicas, d.Config.Compression = replicas, jetstream.NoCompression // a hub turns it on where it is safe
 		streams.MarkRestored(&d.Config)
 		if err := b.with(streamsDir+d.Config.Name, func(r io.Reader) error { return upload(ctx, js, d, r) }); err != nil {
 			return err

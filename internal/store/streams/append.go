@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,6 +71,31 @@ func (s Stream) AppendAfter(ctx context.Context, last uint64, msgs []*nats.Msg) 
 	return seq, err
 }
 
+// Pour is AppendAfter for a stream that takes no atomic batches, at a third of the cost. Some of the
+// messages may be stored without the others, even beside another writer's; but the last is stored only after them all.
+func (s Stream) Pour(ctx context.Context, last uint64, msgs []*nats.Msg) (uint64, error) {
+	n := len(msgs) - 1
+	for _, m := range msgs[:n] {
+		if err := s.js.Conn().PublishMsg(m); err != nil {
+			return 0, fmt.Errorf("append to %s: %w", m.Subject, err)
+		}
+	}
+	seq, err := s.AppendAfter(ctx, last+uint64(n), msgs[n:])
+	if err != nil && s.lacksRoom(ctx, msgs) {
+		err = &jetstream.APIError{ErrorCode: storeFailed, Description: "maximum bytes exceeded"} // nobody was told
+	}
+	return seq, err
+}
+
+func (s Stream) lacksRoom(ctx context.Context, msgs []*nats.Msg) bool {
+	const record = 64 // what the server adds to a message
+	h, err := s.Open(ctx)
+	return err == nil && slices.ContainsFunc(msgs, func(m *nats.Msg) bool {
+		limit := h.CachedInfo().Config.MaxBytes
+		return limit > 0 && int64(h.State.Bytes)+int64(m.Size()+record) > limit
+	})
+}
+
 // miscounted returns the end that the server expects, if it refused a write to a stream that does end
 // at last. A server that cuts a damaged tail off goes on expecting the old end until the next write.
 // Replicas also count writes that are under way, so there the two may rightly differ.
@@ -114,10 +140,11 @@ func ParseAck(data []byte) (uint64, error) {
 	return ack.Seq, nil
 }
 
+const storeFailed = 10077
+
 // IsFull reports whether err says that a stream is at one of its limits. A disk that is full or
 // failing gives the same code, and trimming or growing the stream cannot mend that.
 func IsFull(err error) bool {
-	const storeFailed = 10077
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && refusal.ErrorCode == storeFailed && strings.HasPrefix(refusal.Description, "maximum ")
 }

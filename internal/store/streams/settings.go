@@ -78,14 +78,24 @@ func (s Shard) adopt(ctx context.Context, h Handle, want jetstream.StreamConfig,
 	if have.Name == s.Status().Name && set.Encoding != "" && set.Encoding != h.Encoding() {
 		return fmt.Errorf("%w: the shard was created with --encoding %s, which cannot change", ErrSettings, h.Encoding())
 	}
+	if have.Compression == jetstream.NoCompression && want.Compression != have.Compression {
+		h.CachedInfo().Config.Compression = want.Compression
+		if err := h.Resize(ctx, have.MaxBytes); err != nil {
+			return err
+		}
+	}
 	// A limit below what is stored would make the server drop messages. The hub trims to the
 	// lower size first, and a later start lowers the limit.
 	sized := have.Name == s.Log().Name || have.Name == s.Status().Name
 	grows := have.MaxBytes > 0 && want.MaxBytes > have.MaxBytes
-	if grows || sized && have.MaxBytes != want.MaxBytes && int64(h.State.Bytes) < want.MaxBytes/10*9 {
-		return h.Resize(ctx, want.MaxBytes)
+	if !grows && (!sized || have.MaxBytes == want.MaxBytes || int64(h.State.Bytes) >= want.MaxBytes/10*9) {
+		return nil
 	}
-	return nil
+	err := h.Resize(ctx, want.MaxBytes)
+	if !sized && errors.As(err, new(*jetstream.APIError)) {
+		return nil // a bucket's default may have grown beyond the user's server
+	}
+	return err
 }
 
 // Resize sets the stream's size limit.
@@ -117,7 +127,7 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 			Metadata:           map[string]string{formatKey: strconv.Itoa(format)},
 		}
 	}
-	prefix, bucketBytes := "fleet."+s.Name+".", max(1<<30, set.StatusBytes/2)
+	prefix := "fleet." + s.Name + "."
 
 	log := base(s.Log().Name, set.LogBytes, prefix+"in.>", prefix+"ctl.>", prefix+"sys.>")
 	log.FirstSeq = set.FirstEntry
@@ -125,16 +135,21 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 	status := base(s.Status().Name, set.StatusBytes, prefix+"status.>")
 	status.Metadata[encodingKey] = string(cmp.Or(set.Encoding, events.Msgpack))
 
-	state := base(s.State().Name, bucketBytes, "$KV."+s.StateBucket()+".>")
+	state := base(s.State().Name, max(1<<30, set.StatusBytes), "$KV."+s.StateBucket()+".>")
 	state.MaxMsgsPerSubject, state.AllowRollup, state.AllowMsgTTL = 1, true, true
 
-	checkpoints := base(s.Checkpoints().Name, bucketBytes, "$O."+s.CheckpointBucket()+".C.>", "$O."+s.CheckpointBucket()+".M.>")
+	checkpoints := base(s.Checkpoints().Name, max(1<<30, set.StatusBytes/2), "$O."+s.CheckpointBucket()+".C.>", "$O."+s.CheckpointBucket()+".M.>")
 	checkpoints.AllowRollup = true
 
 	lease := base("KV_"+s.LeaseBucket(), 1<<20, "$KV."+s.LeaseBucket()+".>")
 	lease.MaxMsgsPerSubject, lease.AllowRollup, lease.MaxAge = 1, true, LeaseTTL
-	if set.Embedded { // the user's servers may have no memory store
-		lease.Storage = jetstream.MemoryStorage // a restarted hub need not wait out its own lease
+	if set.Embedded {
+		// A restarted hub need not wait out its own lease. The user's servers may have no memory store.
+		lease.Storage = jetstream.MemoryStorage
+		// Only here can the hub take a damaged compressed block out of the way.
+		log.Compression, status.Compression, state.Compression = jetstream.S2Compression, jetstream.S2Compression, jetstream.S2Compression
+		// The bucket has one writer, and the status stream gives it again: see Stream.Pour.
+		state.PersistMode, state.AllowAtomicPublish = jetstream.AsyncPersistMode, false
 	}
 	return []jetstream.StreamConfig{log, status, state, checkpoints, lease}
 }

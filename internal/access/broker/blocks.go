@@ -1,0 +1,90 @@
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// The server cuts the damage out of a plain block of a stream. One compressed block that it cannot
+// read stops every reader there, and keeps the whole stream from opening. So such blocks are set
+// aside, which leaves a hole like any other.
+
+// damagedBlocks reads every compressed block, on so many processors.
+func (b *Broker) damagedBlocks(workers int) (damaged []string) {
+	dir := filepath.Join(b.cfg.Dir, server.JetStreamStoreDir)
+	blocks, _ := fs.Glob(os.DirFS(dir), "*/streams/*/msgs/*.blk") // the pattern is sound
+	var mu sync.Mutex
+	var checking sync.WaitGroup
+	for first := range workers {
+		checking.Go(func() {
+			var c blockChecker
+			for i := first; i < len(blocks); i += workers {
+				if path := filepath.Join(dir, blocks[i]); c.damaged(path) {
+					mu.Lock()
+					damaged = append(damaged, path)
+					mu.Unlock()
+				}
+			}
+		})
+	}
+	checking.Wait()
+	return damaged
+}
+
+type blockChecker struct {
+	block  bytes.Buffer
+	reader *s2.Reader
+}
+
+// damaged leaves a file that cannot be read to the server, which says why.
+func (c *blockChecker) damaged(path string) bool {
+	const checksum = 8 // it follows the compressed bytes
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	c.block.Reset()
+	if _, err := c.block.ReadFrom(file); err != nil {
+		return false
+	}
+	var info server.CompressionInfo
+	data := c.block.Bytes()
+	head, err := info.UnmarshalMetadata(data)
+	if err != nil || head == 0 || len(data) < head+checksum {
+		return err != nil || head > 0
+	}
+	if c.reader == nil {
+		c.reader = s2.NewReader(nil)
+	}
+	c.reader.Reset(bytes.NewReader(data[head : len(data)-checksum]))
+	size, err := io.Copy(io.Discard, c.reader)
+	return err != nil || uint64(size+checksum) != info.OriginalSize
+}
+
+// setDamageAside must not run beside JetStream.
+func (b *Broker) setDamageAside() error {
+	for _, path := range b.damagedBlocks(runtime.GOMAXPROCS(0)) {
+		blocks := filepath.Dir(path)
+		kept := filepath.Join(b.cfg.Dir, fmt.Sprintf("damaged-%s-%s", filepath.Base(filepath.Dir(blocks)), filepath.Base(path)))
+		err := os.Remove(filepath.Join(blocks, "index.db")) // it counts what the block held
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			err = os.Rename(path, kept)
+		}
+		if err != nil {
+			return fmt.Errorf("set a damaged block aside: %w", err)
+		}
+		b.cfg.Log.Error().Str("keptAs", kept).Msg("a block of a stream is damaged, and was set aside")
+	}
+	return nil
+}
