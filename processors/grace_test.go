@@ -159,3 +159,15 @@ func TestAGapRestartsGrace(t *testing.T) {
 	f.object("App", "x", 1, down).backends("till", false).tickUntil("4m").at("1h").tick().tickUntil("66m")
 	equal(t, []string{"0 True", "3900 False"}, f.moves())
 }
+
+func TestAListingGivesFewHealthEvents(t *testing.T) {
+	f := newFleet(t).patient().at("1s")
+	before := len(eventsOf[*events.HealthEvent](f.all))
+	for i := range 100 {
+		f.object("App", fmt.Sprint(i), 1, up)
+	}
+	f.after(time.Millisecond).tick()
+	equal(t, 9, len(eventsOf[*events.HealthEvent](f.all))-before)
+	equal(t, "100 of 100 ready", last[*events.HealthEvent](f).Condition("AppReady").Message)
+	f.skip().object("App", "broken", 1, down).only("AppReady").want("1.001 a AppReady=False/Down")
+}

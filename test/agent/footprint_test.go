@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -48,11 +50,11 @@ func BenchmarkFootprint(b *testing.B) {
 	awaitObject(b, h.client, true, "s99")
 	time.Sleep(15 * time.Second) // into the middle of an interval
 	first := link.bytes.Swap(0)
-	link.segments.Store(0)
+	packets := link.packets(b)
 	time.Sleep(idleFor)
 
 	perMonth := func(n int64) float64 { return float64(n) * float64(month/idleFor) / 1e6 }
-	packets := link.segments.Load() * 3 / 2 // a request, its answer, and the bare ACK of that
+	packets = link.packets(b) - packets
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(info.Size())/(1<<20), "binary-MiB")
 	b.ReportMetric(memory(b, agent, "VmRSS"), "rss-MiB")
@@ -88,13 +90,25 @@ func memory(b *testing.B, p *harness.Process, field string) float64 {
 
 // meter is a proxy for one connection, and counts what passes in both directions.
 type meter struct {
-	address         string
-	bytes, segments atomic.Int64
+	address string
+	bytes   atomic.Int64
+	near    atomic.Pointer[net.TCPConn]
+}
+
+// packets asks the kernel how many have passed on the agent's side, bare acknowledgements among them.
+func (m *meter) packets(b *testing.B) (count int64) {
+	socket, err := m.near.Load().SyscallConn()
+	harness.Must(b, err)
+	harness.Must(b, socket.Control(func(fd uintptr) {
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		harness.Must(b, err)
+		count = int64(info.Segs_in) + int64(info.Segs_out)
+	}))
+	return count
 }
 
 func (m *meter) Write(p []byte) (int, error) {
 	m.bytes.Add(int64(len(p)))
-	m.segments.Add(1)
 	return len(p), nil
 }
 
@@ -109,6 +123,7 @@ func startMeter(b *testing.B, target string) *meter {
 			return
 		}
 		defer near.Close()
+		m.near.Store(near.(*net.TCPConn))
 		far, err := net.Dial("tcp", target)
 		if err != nil {
 			b.Error(err)

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,8 +24,6 @@ import (
 // agents are enrolled sites, each with its own credentials and TLS connection.
 type agents struct {
 	clients []*client.Client
-	acked   atomic.Int64
-	sent    []uint64
 	began   time.Time
 }
 
@@ -38,7 +35,7 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 		table = append(table, fmt.Sprintf("%s,tls,r%d,ring-%d", siteName(i), i%12, i%5))
 	}
 	h.cli.Input(strings.Join(table, "\n")).OK("enroll", "-f", "-", "--out", dir)
-	a := &agents{clients: make([]*client.Client, n), sent: make([]uint64, n), began: time.Now()}
+	a := &agents{clients: make([]*client.Client, n), began: time.Now()}
 	var dialling errgroup.Group
 	dialling.SetLimit(16)
 	for i := range n {
@@ -56,20 +53,27 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 	return a
 }
 
-// probe has each agent probe at an interval, evenly spread, until the function that it returns is called.
-func (a *agents) probe(interval time.Duration) (stop func()) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+// probe has each agent add a probe to its outbox at an interval, evenly spread, until stop is called.
+func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	began := time.Now()
+	dir, boxes := t.TempDir(), make([]*client.Outbox, len(a.clients))
+	probe := &events.Probe{Status: events.True, Reason: events.ReasonReady, Version: "v1.34.3+k3s1", Agent: "v1.0.0"}
+	var opening errgroup.Group
+	opening.SetLimit(16)
 	for i, c := range a.clients {
+		opening.Go(func() (err error) {
+			boxes[i], err = c.OpenOutbox(client.OutboxConfig{Dir: filepath.Join(dir, siteName(i)), Cluster: siteName(i), ProbeInterval: interval})
+			return err
+		})
+	}
+	harness.Must(t, opening.Wait())
+	began := time.Now()
+	for i, box := range boxes {
+		running.Go(func() { _ = box.Run(ctx) }) // it fails only once its client is closed
 		running.Go(func() {
-			next := began.Add(interval * time.Duration(i) / time.Duration(len(a.clients)))
-			for retry.Sleep(ctx, time.Until(next)) == nil {
-				a.sent[i]++
-				probe := &events.Probe{Status: events.True, Version: "v1.34.3", Origin: events.Origin{Source: "bench-outbox", SourceSeq: a.sent[i]}}
-				if c.Publish(ctx, events.Entry{Cluster: siteName(i), Payload: probe}) == nil {
-					a.acked.Add(1)
-				}
+			next := began.Add(interval * time.Duration(i) / time.Duration(len(boxes)))
+			for retry.Sleep(ctx, time.Until(next)) == nil && box.Add(probe) == nil {
 				next = next.Add(interval * (1 + time.Since(next)/interval)) // a probe that was missed is not made up for
 			}
 		})
@@ -77,6 +81,9 @@ func (a *agents) probe(interval time.Duration) (stop func()) {
 	return func() {
 		cancel()
 		running.Wait()
+		for _, box := range boxes {
+			harness.Must(t, box.Close())
+		}
 	}
 }
 
@@ -105,7 +112,7 @@ func TestEnrolledAgents(t *testing.T) {
 
 	t.Run("cost", func(t *testing.T) { gateCost(t, h, fleet, lease) })
 	t.Run("restart", func(t *testing.T) {
-		defer fleet.probe(probeInterval)()
+		defer fleet.probe(t, probeInterval)()
 		time.Sleep(probeInterval)
 		harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
 		ready, unknown := restartUnder(h, fleet)
@@ -115,20 +122,20 @@ func TestEnrolledAgents(t *testing.T) {
 
 func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
 	n := len(fleet.clients)
-	stop := fleet.probe(time.Duration(n) * time.Second / probeRate)
-	time.Sleep(5 * time.Second)
+	stop := fleet.probe(t, time.Duration(n)*time.Second/probeRate)
+	time.Sleep(15 * time.Second) // each outbox writes to its disk for its first probe
 	h.settle()
-	h.profile("gate", window)
-	var acked int64
+	defer h.profile("gate")()
+	var stored uint64
 	cost := cpuEach(t, func() int {
-		before := fleet.acked.Load()
+		before := h.open(streams.Shard.Log).State.LastSeq
 		time.Sleep(window)
-		acked = fleet.acked.Load() - before
-		return int(acked)
+		stored = h.open(streams.Shard.Log).State.LastSeq - before
+		return int(stored)
 	}, h.PID())
 	stop()
-	rate := float64(acked) / window.Seconds()
-	timesLess(fmt.Sprintf("Hub CPU for a probe from %d enrolled agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 15)
+	rate := float64(stored) / window.Seconds()
+	timesLess(fmt.Sprintf("Hub CPU for a probe from the outboxes of %d agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 20)
 	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", "10,000/s", verdict(rate > 0.99*probeRate))
 	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))
 }

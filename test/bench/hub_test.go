@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -102,9 +104,16 @@ func (h *hub) settle() {
 	})
 }
 
-// profile saves a CPU profile of the next seconds, if profiles are wanted.
-func (h *hub) profile(name string, length time.Duration) {
-	go h.saveProfile(name, fmt.Sprintf("profile?seconds=%.0f", length.Seconds()-1))
+// profile saves CPU profiles, if they are wanted, of four seconds each until stop is called. pprof adds them up.
+func (h *hub) profile(name string) (stop func()) {
+	ctx, cancel := context.WithCancel(h.t.Context())
+	var saving sync.WaitGroup
+	saving.Go(func() {
+		for i := 0; *profileFlag != "" && ctx.Err() == nil; i++ {
+			h.saveProfile(fmt.Sprintf("%s-%03d", name, i), "profile?seconds=4")
+		}
+	})
+	return func() { cancel(); saving.Wait() }
 }
 
 func (h *hub) saveProfile(name, path string) {

@@ -45,9 +45,9 @@ func TestSteady(t *testing.T) {
 		t.Run(fmt.Sprint(clusters), func(t *testing.T) {
 			h, p := startFleet(t, clusters, 0)
 			p.steady(5 * time.Second)
-			h.profile("steady", window)
+			stopProfile := h.profile("steady")
 			cost := cpuEach(t, func() int { defer h.settle(); return p.steady(window) }, h.PID())
-			if clusters == *clustersFlag {
+			if stopProfile(); clusters == *clustersFlag {
 				p.steady(2 * time.Minute) // the server keeps an index of each block for this long
 			}
 			memory, log, disk := h.mebibytes("VmRSS"), h.open(streams.Shard.Log).State, h.diskMebibytes("")
@@ -80,8 +80,9 @@ func TestRate(t *testing.T) {
 		}
 		return ours, theirs
 	}
-	h.profile("flood", 10*time.Second)
+	stopProfile := h.profile("flood")
 	ours := figuref("%.0f/s", perSecond(n, func() { p.flood(n); h.settle() }))
+	stopProfile()
 	atLeast("Highest rate held, 1% of probes changing status", ours, bare, 0.7)
 	atLeast("The same", ours, usual, 10)
 
@@ -111,7 +112,7 @@ func TestLatency(t *testing.T) {
 		h.settle()
 	}
 	log, checkpoints := h.open(streams.Shard.Log).State, h.open(streams.Shard.Checkpoints).State
-	h.profile("trimming", 2*window)
+	defer h.profile("trimming")()
 	report("The same, while snapshotting and trimming", 2*window)
 	if h.open(streams.Shard.Log).State.FirstSeq == log.FirstSeq || h.open(streams.Shard.Checkpoints).State.LastSeq == checkpoints.LastSeq {
 		t.Error("the hub did not both snapshot and trim meanwhile")
@@ -158,7 +159,7 @@ func TestMassSilence(t *testing.T) {
 	watchHost(t)
 	h, _ := startFleet(t, *clustersFlag, 0)
 	from := h.open(streams.Shard.Status).State.LastSeq + 1
-	h.profile("silence", 9*time.Second)
+	defer h.profile("silence")()
 	began, silent := time.Now(), 0
 	h.setPolicy(time.Millisecond) // every deadline moves to this instant
 	for batch, err := range h.client.Watch(t.Context(), client.From(from)) {

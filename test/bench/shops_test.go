@@ -28,7 +28,6 @@ const probeInterval = 10 * time.Second
 type shops struct {
 	*hub
 	fleet *agents
-	stop  func()
 	// syncCPU is in seconds, and memory and disk in MiB.
 	syncCPU, memory, disk float64
 	// answers holds the milliseconds that each of the questions took.
@@ -40,11 +39,11 @@ var questions = []string{"get objects --not-ready", "get endpoints --address 203
 func openShops(t *testing.T, program string, n int) *shops {
 	s := &shops{hub: startProgram(t, program, "--auth")}
 	s.fleet = enrol(t, s.hub, n)
-	s.stop = s.fleet.probe(probeInterval)
-	t.Cleanup(s.stop)
+	t.Cleanup(s.fleet.probe(t, probeInterval))
+	time.Sleep(probeInterval)
 	s.settle()
 	name := fmt.Sprint(filepath.Base(t.Name()), "-sync")
-	s.profile(name, time.Duration(n)*15*time.Millisecond)
+	stopProfile := s.profile(name)
 	before := cpu(t, s.PID())
 	var sending errgroup.Group
 	sending.SetLimit(16)
@@ -60,7 +59,8 @@ func openShops(t *testing.T, program string, n int) *shops {
 	harness.Must(t, sending.Wait())
 	s.settle()
 	s.syncCPU, s.memory, s.disk = (cpu(t, s.PID()) - before).Seconds(), s.mebibytes("VmHWM"), s.diskMebibytes("")
-	s.saveProfile(name+"-heap", "heap?gc=1")
+	stopProfile()
+	s.saveProfile("heap-"+name, "heap?gc=1")
 	var parts []string
 	for _, part := range []string{"history.db", "FLEET_STATUS", "FLEET_STATE", "FLEET_LOG", "FLEET_SNAPSHOTS"} {
 		parts = append(parts, fmt.Sprintf("%s %.0f", part, s.diskMebibytes(part)))
@@ -133,7 +133,7 @@ func TestShops(t *testing.T) {
 		}
 		all.rollOut()
 		under(fmt.Sprintf("Peak memory for %d connected shops", n), figuref("%.0f MiB", all.mebibytes("VmHWM")), figure{5 << 10, "5 GiB"})
-		under("The fuller of the KV and snapshot buckets", figuref("%.0f%%", 100*max(all.open(streams.Shard.State).Fill(), all.open(streams.Shard.Archive).Fill())), figure{50, "50%"})
+		under("The fuller of the KV and snapshot buckets", figuref("%.0f%%", 100*max(all.open(streams.Shard.State).Fill(), all.open(streams.Shard.Checkpoints).Fill())), figure{50, "50%"})
 		all.restart()
 	})
 }
@@ -144,7 +144,7 @@ func (s *shops) rollOut() {
 	harness.Publish(s.t, s.client, events.Entry{Payload: &events.Policy{
 		Name: "timed", Selector: "!link", SuccessThreshold: new(events.Duration(0)), FailureThreshold: new(events.Duration(0)), SilenceLimit: new(events.Duration(never)),
 	}})
-	s.profile("rollout", length)
+	defer s.profile("rollout")()
 	all := s.latencies(func() {
 		var sending sync.WaitGroup
 		for i, began := 0, time.Now(); i < len(s.fleet.clients); i++ {
