@@ -37,11 +37,11 @@ func authorityCommand[Request any](a *app, use, short string, call control.Call[
 			if err != nil {
 				return err
 			}
-			next := "there is no next authority"
+			var next string // a next one that came by --ca is not known as such
 			if state.Prepared {
-				next = "the next authority is prepared"
+				next = "the next authority is prepared; "
 			}
-			_, err = fmt.Fprintf(a.stdout, "%s; %d of %d holders trust just what the hub does\n", next, state.Holders-state.Behind, state.Holders)
+			_, err = fmt.Fprintf(a.stdout, "%s%d of %d holders trust just what the hub does\n", next, state.Holders-state.Behind, state.Holders)
 			return err
 		},
 	}
