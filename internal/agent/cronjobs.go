@@ -55,8 +55,8 @@ func readRun(data []byte) (summary, error) {
 	return summary{run: run}, nil
 }
 
-// decidingRun returns the latest run, if that has failed or is under way. Where runs overlap there
-// may always be one under way, so an earlier one decides if it has failed since the latest began.
+// decidingRun returns the latest run, if that has failed or is under way. There may nearly always
+// be one under way, so an earlier failure decides unless the latest is its first retry.
 // It returns nil if the CronJob is suspended, or s is nil.
 func (s *schedule) decidingRun(byName map[string]*jobRun) *jobRun {
 	if s == nil || s.Spec.Suspend || len(byName) == 0 {
@@ -68,7 +68,7 @@ func (s *schedule) decidingRun(byName map[string]*jobRun) *jobRun {
 	latest := runs[0]
 	if i := slices.IndexFunc(runs, func(r *jobRun) bool { return !r.ended.IsZero() }); i >= 0 {
 		// The Job of a later success may have been deleted already.
-		if r := runs[i]; r.failure != nil && !r.ended.Before(s.Status.LastSuccessfulTime) && (r == latest || r.ended.After(latest.created)) {
+		if r := runs[i]; r.failure != nil && !r.ended.Before(s.Status.LastSuccessfulTime) && !s.isFirstRetry(latest, r) {
 			return r
 		}
 	}
@@ -76,4 +76,11 @@ func (s *schedule) decidingRun(byName map[string]*jobRun) *jobRun {
 		return latest
 	}
 	return nil
+}
+
+// isFirstRetry reports whether next began after a failure that came straight after a success.
+// Kubernetes keeps one failed Job by default, so it goes by whether another run would fit in between.
+func (s *schedule) isFirstRetry(next, failed *jobRun) bool {
+	interval := next.created.Sub(failed.created)
+	return next != failed && !failed.ended.After(next.created) && failed.created.Sub(s.Status.LastSuccessfulTime) < interval
 }

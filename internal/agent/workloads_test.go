@@ -68,6 +68,8 @@ func TestACronJobAnswersForItsLatestRun(t *testing.T) {
 		"the latest failed":               {runs: "1-2-Complete 3-4-Failed", succeeded: 2, want: events.False},
 		"an earlier one failed":           {runs: "1-2-Failed 3-4-Complete", succeeded: 4, want: events.True},
 		"the next is under way":           {runs: "1-2-Failed 3-0-Suspended", want: events.True},
+		"so it is after two failures":     {runs: "20-29-Failed 30-0-Suspended", succeeded: 9, want: events.False},
+		"each runs to its deadline":       {runs: "20-30-Failed 30-0-Suspended", succeeded: 10, want: events.False},
 		"runs overlap, and each fails":    {runs: "1-4-Failed 3-0-Suspended", want: events.False},
 		"the later success is not kept":   {runs: "1-2-Failed", succeeded: 4, want: events.True},
 		"a slow old run fails after all":  {runs: "1-9-Failed 3-4-Complete", succeeded: 4, want: events.True},
