@@ -114,6 +114,8 @@ func (p part) readField(name string, field value) verdict {
 		return v
 	case p.path == "" && oneOf(words[0], "error", "errors", "err", "failure") && (len(words) == 1 || oneOf(last, "message", "msg", "reason", "description")):
 		return readError(field)
+	case p.path == "" && last != "reason" && field.is("degraded", "faulted", "unhealthy", "unavailable", "offline"):
+		return readState(name, field, p.value) // no setting has such a value, whatever the field is called
 	}
 	return verdict{}
 }
@@ -144,7 +146,7 @@ func isGerund(text string) bool {
 
 func readFlag(name string, set bool, parent value) verdict {
 	switch {
-	case oneOf(name, "ready", "isReady", "readyToUse", "healthy", "available", "valid", "synced", "applied", "success", "pass", "passed"):
+	case oneOf(name, "ready", "isReady", "readyToUse", "healthy", "available", "valid", "synced", "applied", "success", "pass", "passed", "online", "connected", "reachable"):
 		if set {
 			return working(reasonFrom(name), name+" is true")
 		}

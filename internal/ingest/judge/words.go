@@ -30,7 +30,7 @@ var vocabulary = classify(map[tone]string{
 		applying configuring syncing processing preparing building issuing restoring recovering remediating promoting finalizing
 		deleting terminating stopping stopped draining unpacking unknown outofsync outdated drifted`,
 	unmet: `unready unavailable unhealthy unreachable unbound unsynced unresolved unschedulable unsatisfied unsuccessful
-		disconnected incomplete noncompliant offline down partial partially`,
+		disconnected incomplete noncompliant offline outofservice outoforder down partial partially`,
 	bad: `fail fails failed failing failure failures error errors errored err fatal fault faulted faulty exception panic
 		degraded stalled stuck blocked broken crash crashed crashing crashloop backoff oom killed dead deadlock hung lost
 		invalid misconfigured malformed incorrect illegal unsupported incompatible mismatch conflict conflicted conflicting corrupt corrupted
