@@ -36,6 +36,12 @@ type Fault struct {
 // the one that the condition names.
 func (f Fault) InItem() bool { return f.Cause != f.Kind && f.Kind != KindCheck }
 
+// Names reports whether the fault's message is about a cause of an acknowledgement, which tells nodes apart.
+func (f Fault) Names(cause string) bool {
+	name, _ := worstItem(f.Message)
+	return cause == f.Cause || f.Kind == CauseNode && cause == CauseNode+"/"+name
+}
+
 // Faults returns one for each condition that counts against Healthy, first the one that decides it.
 // A silent cluster has only that, since all else is out of date.
 func (c Conditions) Faults() (faults []Fault) {

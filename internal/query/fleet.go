@@ -66,17 +66,21 @@ type Fleet struct {
 
 	clusters *btree.Map[string, *Cluster]
 	groups   *btree.Map[string, Group]
-	strings  interner
+	// serving names the clusters that have a ready node.
+	serving *btree.Set[string]
+	strings interner
 }
 
 // NewFleet returns an empty fleet.
 func NewFleet(shard string) *Fleet {
-	return &Fleet{Shard: shard, clusters: new(btree.Map[string, *Cluster]), groups: new(btree.Map[string, Group]), strings: interner{}}
+	return &Fleet{
+		Shard: shard, clusters: new(btree.Map[string, *Cluster]), groups: new(btree.Map[string, Group]), serving: new(btree.Set[string]), strings: interner{},
+	}
 }
 
 // Snapshot returns a copy that any goroutine may read while f changes. It copies no cluster.
 func (f *Fleet) Snapshot() *Fleet {
-	return &Fleet{Shard: f.Shard, Cursor: f.Cursor, Epoch: f.Epoch, clusters: f.clusters.Copy(), groups: f.groups.Copy()}
+	return &Fleet{Shard: f.Shard, Cursor: f.Cursor, Epoch: f.Epoch, clusters: f.clusters.Copy(), groups: f.groups.Copy(), serving: f.serving.Copy()}
 }
 
 // Cluster looks up a cluster.
@@ -87,6 +91,12 @@ func (f *Fleet) Clusters() iter.Seq[*Cluster] {
 	return func(yield func(*Cluster) bool) {
 		f.clusters.Scan(func(_ string, c *Cluster) bool { return yield(c) })
 	}
+}
+
+// NoReadyNode reports whether all of a cluster's nodes are down. One under pressure is at fault, but still ready.
+func (f *Fleet) NoReadyNode(c *Cluster) bool {
+	failing, total := Tally(c.Condition(CauseNode + events.ConditionReady).Message)
+	return total > 0 && failing == total && !c.Silent() && !f.serving.Contains(c.Name)
 }
 
 // Group looks up a group.
@@ -120,11 +130,17 @@ func (f *Fleet) Apply(batch events.Batch) {
 func (f *Fleet) change(e events.Event, change Change) {
 	health, _ := e.(*events.HealthEvent)
 	group, _ := e.(*events.GroupEvent)
+	capacity, _ := e.(*events.CapacityEvent)
 	switch {
 	case change.Op == SetBack:
 		f.setBack(change.To)
 	case change.Op == DeleteCluster:
 		f.clusters.Delete(health.Cluster)
+		f.serving.Delete(health.Cluster)
+	case capacity != nil && capacity.ReadyNodes == 0:
+		f.serving.Delete(capacity.Cluster)
+	case capacity != nil:
+		f.serving.Insert(capacity.Cluster)
 	case health != nil:
 		f.Put(ClusterOf(f.Shard, health))
 	case group != nil && change.Op == Delete:

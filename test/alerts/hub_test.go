@@ -62,6 +62,9 @@ func TestRealFailoverRestartRebuildAndResyncPageNobody(t *testing.T) {
 	if before.Labels["region"] != "eu" || before.GeneratorURL != "https://fleet.example/clusters/stays" {
 		t.Errorf("got %#v", before)
 	}
+	fail("known")
+	first.CLI().OK("ack", "known", "--for", "1h") // which must hold through all that follows
+	am.AwaitPages("FleetClusterNotReady known resolved")
 	awaitMetric(t, standby, fmt.Sprintf(`fleetstream_alerts_sent_total{alertmanager=%q,shard="main"} 0`, am.URL))
 
 	first.Stop()

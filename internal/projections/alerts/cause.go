@@ -27,7 +27,7 @@ type blame struct {
 }
 
 // blameOf names the cause that decides Healthy, unless that is acknowledged and another is not.
-func blameOf(c *query.Cluster, name string) blame {
+func blameOf(fleet *query.Fleet, c *query.Cluster, name string) blame {
 	b, faults := blame{severity: kinds[name].severity}, c.Faults()
 	switch {
 	case name == Flapping:
@@ -37,7 +37,7 @@ func blameOf(c *query.Cluster, name string) blame {
 	case len(faults) > 0:
 		b.cause, b.kind = faults[0].Cause, faults[0].Kind
 	}
-	if failing, total := query.Tally(c.Condition(query.CauseNode + events.ConditionReady).Message); total > 0 && failing == total && !c.Silent() {
+	if fleet.NoReadyNode(c) {
 		b.severity = critical
 	}
 	return b
@@ -51,6 +51,20 @@ func newCause(name string, faults []query.Fault) (cause, kind string) {
 		return kind, kind
 	}
 	return name, kind
+}
+
+// unacknowledged returns the condition that shows a new cause. That names only the worst of its
+// kind, which may be a known one, so the message then names the new cause in its place.
+func unacknowledged(c *query.Cluster) events.Condition {
+	name := c.Ack.NewCause
+	for _, f := range c.Faults() {
+		if f.Names(name) {
+			return c.Condition(f.Condition)
+		}
+	}
+	why := c.Why()
+	why.Reason, why.Message = "NewCause", name+" is not ready, and is not acknowledged"
+	return why
 }
 
 func (a alert) blame() blame {

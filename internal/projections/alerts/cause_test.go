@@ -56,6 +56,27 @@ func TestOneFaultPagesOnceWhateverDecides(t *testing.T) {
 	s.wait(2 * time.Minute).blames("warning App/db App")
 }
 
+func TestANodeUnderPressureIsStillAReadyNode(t *testing.T) {
+	s := graceless(t).send("a", &events.Node{Name: "n1", Ready: true}).object("Node", "n1", events.False).blames("warning Node Node")
+	s.send("a", &events.Node{Name: "n1"}).wait(time.Second).blames("critical Node Node")
+}
+
+func TestAnAlertAfterAnAckDescribesTheNewCause(t *testing.T) {
+	s := graceless(t).object("App", "db", events.False).send("", &events.Ack{Cluster: "a", For: events.Duration(time.Hour)})
+	describes := func(want string) {
+		t.Helper()
+		if got := s.wait(time.Second).firing[subject{cluster: "a"}].Annotations; got["reason"]+": "+got["description"] != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
+	}
+	s.send("a", &events.Check{Name: "Till", Status: events.False, Reason: "Jammed", Message: "drawer 2"})
+	describes("Jammed: drawer 2")
+	s.object("App", "pos", events.False)
+	describes("NewCause: App/pos is not ready, and is not acknowledged")
+	s.object("App", "pos", events.True).send("a", &events.Check{Name: "Till", Deleted: true}).object("Node", "n1", events.False)
+	describes("NodeSays: 1 of 1 not ready: n1")
+}
+
 func TestAnAlertOfTheLastReleaseKeepsItsLabels(t *testing.T) {
 	s := graceless(t)
 	s.firing = map[subject]alert{{cluster: "a"}: {Labels: map[string]string{"alertname": Unhealthy, "severity": "warning", "shard": "main", "cluster": "a"}}}

@@ -99,9 +99,9 @@ func (r rules) firing(m Moment, before map[subject]alert) map[subject]alert {
 		last, fired := before[about]
 		switch {
 		case last.name() == name:
-			now[about] = r.clusterAlert(c, name, why, last.blame().keep(blameOf(c, name), c, m.Now))
+			now[about] = r.clusterAlert(c, name, why, last.blame().keep(blameOf(m.Fleet, c, name), c, m.Now))
 		case !tooEarly(m, c, name, disrupted):
-			now[about] = r.clusterAlert(c, name, why, blameOf(c, name))
+			now[about] = r.clusterAlert(c, name, why, blameOf(m.Fleet, c, name))
 		case fired && c.Silent():
 			now[about] = last // no news is not good news
 		}
@@ -121,6 +121,8 @@ func fault(c *query.Cluster) (string, events.Condition) {
 		return Silent, c.Why()
 	case !c.Is(events.ConditionReady):
 		return NotReady, c.Condition(events.ConditionReady)
+	case c.Ack != nil:
+		return Unhealthy, unacknowledged(c)
 	}
 	return Unhealthy, c.Why()
 }
