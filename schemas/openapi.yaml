@@ -372,6 +372,13 @@ components:
       properties:
         shards: {type: object, additionalProperties: {$ref: "#/components/schemas/Freshness"}}
         unserved: {type: array, items: {type: string}, description: "Shards that exist and that this hub does not serve, if the request names none."}
+        gaps:
+          type: array
+          description: The stretches around `at` in which the hub heard nothing, so that the answer is the last that it knew.
+          items:
+            type: object
+            required: [shard, from, to]
+            properties: {shard: {type: string}, from: {$ref: "#/components/schemas/Time"}, to: {$ref: "#/components/schemas/Time"}}
     Header:
       type: object
       required: [seq, epoch, time, type, cause]

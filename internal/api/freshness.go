@@ -40,6 +40,8 @@ type Meta struct {
 	Shards map[string]Freshness `json:"shards"`
 	// Unserved names the shards that exist and that this hub does not serve, if the query names none.
 	Unserved []string `json:"unserved,omitempty"`
+	// Gaps are those that hold the time asked for. The answer is then the last that the hub knew.
+	Gaps []Gap `json:"gaps,omitempty"`
 }
 
 func (m *Meta) add(shard string, f Freshness) {

@@ -69,16 +69,19 @@ func (s *Server) State(ctx context.Context, kind events.EventType, q Query) (Lis
 	return list, err
 }
 
-// statusAt is Status, but refuses a time whose state is not kept.
+// statusAt is Status, but refuses a time whose state is not kept, and tells if the hub heard nothing then.
 func (s *Server) statusAt(ctx context.Context, q Query) (Meta, error) {
 	meta, err := s.Status(ctx, q)
 	switch {
-	case err != nil:
+	case err != nil, q.At.IsZero():
 		return meta, err
-	case !q.At.IsZero() && meta.Oldest.IsZero():
+	case meta.Oldest.IsZero():
 		return meta, failf(http.StatusGone, "the hub has no history yet")
 	}
-	return meta, refuseBefore(q.At, meta.Oldest)
+	if err = refuseBefore(q.At, meta.Oldest); err == nil {
+		meta.Gaps, err = s.Gaps(ctx, Query{Shards: q.Shards, From: q.At, To: q.At})
+	}
+	return meta, err
 }
 
 // Cluster is the health of one cluster.

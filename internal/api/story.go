@@ -52,7 +52,7 @@ func (s *Server) Removed(ctx context.Context, cluster string, at time.Time) (rem
 
 // Gap is a stretch in which a shard heard nothing.
 type Gap struct {
-	Shard string
+	Shard string `json:"shard"`
 	availability.Span
 }
 

@@ -40,6 +40,9 @@ func (a *app) warnLagging(meta api.Meta) {
 	if len(meta.Unserved) > 0 {
 		a.notef("warning: this leaves out shards that the hub at --api does not serve: %s", strings.Join(meta.Unserved, ", "))
 	}
+	for _, gap := range meta.Gaps {
+		a.notef("warning: shard %s heard nothing from %s to %s; this is the last that it knew", gap.Shard, stamp(gap.From), stamp(gap.To))
+	}
 	for _, shard := range slices.Sorted(maps.Keys(meta.Shards)) {
 		switch f := meta.Shards[shard]; {
 		case f.Stale && f.Time.IsZero():

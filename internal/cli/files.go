@@ -193,6 +193,9 @@ func (f *files) fold(ctx context.Context, a *app, until time.Time, take func(eve
 			covered.From = fold.Position().Time
 		}
 	}
+	if last := fold.Position().Time; !last.IsZero() && until.Sub(last) > time.Minute {
+		a.notef("the last entry is from %s, so clusters fall silent after that", stamp(last))
+	}
 	takeAll(fold.AdvanceTo(query.Earlier(until, time.Now())))
 	if covered.To = fold.Position().Time; !until.IsZero() && !covered.To.Before(until.Truncate(time.Millisecond)) {
 		covered.To = until

@@ -15,9 +15,6 @@ func (r *reporter) print(result availability.Result) error {
 	for _, warning := range result.Warnings {
 		r.notef("warning: %s", warning)
 	}
-	if len(result.Items) > 0 && result.Total.Availability == nil && r.query.Terms.Condition != "" {
-		r.notef("warning: %s was never True or False in the time that counts; is that the name of a condition?", r.query.Terms.Condition)
-	}
 	switch {
 	case r.query.Cluster != "" && len(result.Items) == 0:
 		return fmt.Errorf("cluster %q not found from %s to %s", r.query.Cluster, stamp(result.From), stamp(result.To))

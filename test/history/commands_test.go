@@ -122,6 +122,24 @@ func TestReport(t *testing.T) {
 	contains(t, fails(t, h.CLI(), 2, "report", "--from", "1h", "--to", "2h"), "--to must be after --from")
 }
 
+func TestAnAnswerSaysWhatItDoesNotKnow(t *testing.T) {
+	log := day()
+	h := log.hub(t)
+	awaitStored(t, h)
+	cli := h.CLI()
+	for _, args := range [][]string{{"get", "clusters"}, {"causes"}} {
+		contains(t, cli.Run(append(args, "--at", log.stamp(600))...).Stderr, "heard nothing from "+log.stamp(470)+" to "+log.stamp(900))
+		equal(t, "outside the gap", cli.Run(append(args, "--at", log.stamp(200))...).Stderr, "")
+	}
+	contains(t, offline(t).Run("causes", "-f", log.file(t), "--at", log.stamp(1100)).Stderr, "the last entry is from "+log.stamp(905))
+
+	page := must(harness.Get(h.HTTPURL() + "/report?condition=Helthy&by=rack"))
+	for _, text := range []string{page, cli.Run("report", "--condition", "Helthy", "--by", "rack").Stderr} {
+		contains(t, text, "Helthy was never True or False", "no cluster has the label rack")
+	}
+	equal(t, "a verdict on the target", strings.Contains(page, "missed the target"), false)
+}
+
 func TestReportOfARealFaultTrace(t *testing.T) {
 	data, err := os.ReadFile(filepath.Join(harness.Root(), "..", "shared", "samples", "public", "infinitehbd-fault-trace.json"))
 	if errors.Is(err, os.ErrNotExist) {

@@ -157,6 +157,17 @@ func (r *Report) Result(window Span) Result {
 		result.Days = append(result.Days, *r.days[date])
 	}
 	slices.Sort(r.warnings)
-	result.Warnings = r.warnings[:min(len(r.warnings), most)]
+	result.Warnings = append(r.slips(), r.warnings[:min(len(r.warnings), most)]...)
 	return result
+}
+
+// slips points out a condition or a label that may be misspelt.
+func (r *Report) slips() (warnings []string) {
+	if len(r.rows) > 0 && r.total.Availability == nil && r.Condition != "" {
+		warnings = append(warnings, r.Condition+" was never True or False in the time that counts; is that the name of a condition?")
+	}
+	if len(r.rows) == 1 && r.rows[""] != nil {
+		warnings = append(warnings, "no cluster has the label "+r.By)
+	}
+	return warnings
 }
