@@ -81,6 +81,6 @@ func (s *schedule) decidingRun(byName map[string]*jobRun) *jobRun {
 // isFirstRetry reports whether next began after a failure that came straight after a success.
 // Kubernetes keeps one failed Job by default, so it goes by whether another run would fit in between.
 func (s *schedule) isFirstRetry(next, failed *jobRun) bool {
-	interval := next.created.Sub(failed.created)
+	interval := max(next.created.Sub(failed.created), time.Minute)
 	return next != failed && !failed.ended.After(next.created) && failed.created.Sub(s.Status.LastSuccessfulTime) < interval
 }
