@@ -54,6 +54,9 @@ func health(i int, at time.Time) events.Event {
 		c.Reason, c.LastTransitionTime = "Probed", at
 		e.Conditions = append(e.Conditions, c)
 	}
+	if i == 99 {
+		e.Ack = &events.Acknowledgement{Until: at.Add(time.Hour), Causes: []string{"Till"}, NewCause: events.CauseNotReady}
+	}
 	return e
 }
 
@@ -132,6 +135,7 @@ func TestTheFleetPage(t *testing.T) {
 		"/?selector=region%3Dr3":                 "10 of 250 clusters",
 		"/?name=+SHOP-00000":                     "10 clusters, none in trouble",
 		"/?name=nowhere":                         "No cluster matches",
+		"/?name=shop-000099":                     "not acknowledged: <bdi>NotReady",
 		"/?state=not-ready&page=2":               "26–30 of 30",
 		"/?page=99999999999999999999":            "2,976–3,000 of 3,000",
 		"/?page=-1&state=nonsense":               "1–25 of 3,000",
