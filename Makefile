@@ -40,7 +40,7 @@ test-api: ## fails on an incompatible change to the exported Go API since the la
 
 SEED ?= 1
 RUNS ?= 2
-FAULTS ?= 34
+FAULTS ?= 35
 PARALLEL ?= 2
 ONLY ?=
 SILENCE ?= 40s

@@ -167,6 +167,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/shard"
         - $ref: "#/components/parameters/clusterInPath"
+        - $ref: "#/components/parameters/at"
       responses:
         "200":
           description: OK
@@ -554,6 +555,7 @@ components:
       $ref: "#/components/schemas/Meta"
       required: [shard, cluster, healthy, decidedBy, conditions, settings, groups, next, objects, entries]
       properties:
+        at: {type: string, format: date-time, description: "The past time that was asked for, which today's rules explain from the log and the archive."}
         shard: {type: string}
         cluster: {type: string}
         healthy: {$ref: "#/components/schemas/Condition"}

@@ -47,6 +47,20 @@ groups:
         annotations:
           summary: The {{ $labels.stream }} store of shard {{ $labels.shard }} is almost full; fleetstream doctor says what to do.
 
+      - alert: FleetstreamArchiveFailing
+        expr: fleetstream_archive_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Hub {{ $labels.instance }} cannot archive shard {{ $labels.shard }}, and gives entries up once the log is nearly full.
+
+      - alert: FleetstreamArchiveDamaged
+        expr: fleetstream_archive_faults > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The archive of shard {{ $labels.shard }} has missing or damaged files; fleetstream doctor names them.
+
       - alert: FleetstreamRejectingEntries
         expr: max by (job, shard) (rate(fleetstream_rejections_total[10m])) > 0
         for: 30m

@@ -97,22 +97,3 @@ func (c *Client) begin(ctx context.Context, start Start) (first events.Batch, en
 	}
 	return first, status.State.LastSeq, err
 }
-
-// ReadLog yields the log's entries from a sequence, or from the oldest kept if that is 0, up to
-// the last that it held when reading began. An error ends it.
-func (c *Client) ReadLog(ctx context.Context, from uint64) iter.Seq2[events.Record, error] {
-	return func(yield func(events.Record, error) bool) {
-		log, err := c.shard.Log().Open(ctx)
-		if err == nil {
-			if from == 0 {
-				from = max(log.State.FirstSeq, 1)
-			}
-			r := c.shard.Log().ReadAfter(streams.Mark{Seq: from - 1})
-			defer r.Close()
-			err = r.Through(ctx, log.State.LastSeq, func(m streams.Message) bool { return yield(m.Record(), nil) })
-		}
-		if err != nil {
-			yield(events.Record{}, err)
-		}
-	}
-}

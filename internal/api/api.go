@@ -14,6 +14,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/projections/sqlstore"
 	"github.com/fleetstream/fleetstream/internal/query"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 	"github.com/fleetstream/fleetstream/schemas"
@@ -41,6 +42,8 @@ type Shard struct {
 	Stale, HistoryStale func() error
 	// Inspect calls its argument with the hub's fold.
 	Inspect func(func(*processors.Fold)) error
+	// Archive is nil if the hub keeps none.
+	Archive archive.Reader
 }
 
 // Server is the API's http.Handler. Its other methods give the same answers to Go callers.
@@ -50,8 +53,10 @@ type Server struct {
 	relays map[string]*relay
 	// subscribers has a place for each open event stream.
 	subscribers chan struct{}
-	past        lastPast
-	outgoing    outgoing
+	// refolding has one place, for the explanation of the past that is being made.
+	refolding chan struct{}
+	past      lastPast
+	outgoing  outgoing
 }
 
 // StatePaths holds the path of each type of state.
@@ -62,7 +67,7 @@ var StatePaths = map[events.EventType]string{
 
 // New returns a server. It holds no resources between requests.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, mux: http.NewServeMux(), relays: map[string]*relay{}, subscribers: make(chan struct{}, maxSubscribers)}
+	s := &Server{cfg: cfg, mux: http.NewServeMux(), relays: map[string]*relay{}, subscribers: make(chan struct{}, maxSubscribers), refolding: make(chan struct{}, 1)}
 	for _, shard := range cfg.Shards {
 		s.relays[shard.Name] = &relay{shard: shard.Shard}
 	}
@@ -74,7 +79,7 @@ func New(cfg Config) *Server {
 	}
 	route(s, "/v1/status", "", s.Status)
 	route(s, "/v1/clusters/{cluster}", "at", s.Cluster)
-	route(s, "/v1/clusters/{cluster}/explain", "", s.Explain)
+	route(s, "/v1/clusters/{cluster}/explain", "at", s.Explain)
 	route(s, "/v1/clusters/{cluster}/timeline", "from to", s.Timeline)
 	route(s, "/v1/clusters/{cluster}/history", "since until type order limit continue", s.History)
 	route(s, "/v1/history", "cluster labelSelector since until type order limit continue", s.History)

@@ -114,7 +114,7 @@ func (c Client) Status(ctx context.Context, q Query) (Meta, error) {
 
 // Explain returns the answer of Server.Explain.
 func (c Client) Explain(ctx context.Context, q Query) (Explanation, error) {
-	return get[Explanation](ctx, c, "/v1/clusters/"+url.PathEscape(q.Cluster)+"/explain", url.Values{"shard": q.Shards})
+	return get[Explanation](ctx, c, "/v1/clusters/"+url.PathEscape(q.Cluster)+"/explain", Query{Shards: q.Shards, At: q.At}.values("from", "to"))
 }
 
 // DecodeItem reads an item of a List.

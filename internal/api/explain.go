@@ -27,6 +27,8 @@ type Explanation struct {
 	// Explanation gives the answer its time, since it lies less deep than that of Meta.
 	processors.Explanation
 	Shard string `json:"shard"`
+	// At is the past time that was asked for. Today's rules made its explanation, from the log and the archive.
+	At time.Time `json:"at,omitzero"`
 	// Objects are the first that are at fault, of the kind whose condition decides Healthy.
 	Objects []*events.ObjectEvent `json:"objects"`
 	// Entries are those behind the deciding condition and the last probe, in order.
@@ -45,6 +47,9 @@ func (s *Server) Explain(ctx context.Context, q Query) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
+	if !q.At.IsZero() {
+		return s.explainPast(ctx, shards, q)
+	}
 	err = notFound(q)
 	for _, shard := range shards {
 		x, known := Explanation{Shard: shard.Name, Objects: []*events.ObjectEvent{}, Entries: []LogEntry{}}, false
@@ -56,15 +61,15 @@ func (s *Server) Explain(ctx context.Context, q Query) (Explanation, error) {
 			err = failure
 		}
 		if known {
-			x.quote(ctx, shard, s.causes(ctx, &x))
+			x.quoteLog(ctx, shard, append(x.probes(), s.causes(ctx, &x)...))
 			return x, nil
 		}
 	}
 	return Explanation{}, err
 }
 
-// causes finds the objects and entries behind the deciding condition.
-func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
+// probes returns the entries behind Ready.
+func (x *Explanation) probes() (seqs []uint64) {
 	for _, ref := range []*processors.EntryRef{x.StatusBegan, x.LastProbe} {
 		if ref != nil {
 			seqs = append(seqs, ref.Seq)
@@ -73,6 +78,11 @@ func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
 	if x.Observed != nil {
 		seqs = append(seqs, x.Observed.Since.Seq)
 	}
+	return seqs
+}
+
+// causes finds in history the objects and entries behind any other deciding condition.
+func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
 	decider := x.DecidedBy
 	if decider.Type == events.ConditionReady {
 		return seqs
@@ -80,7 +90,10 @@ func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
 	_ = s.cfg.DB.Read(ctx, x.Shard, func(v *sqlstore.View) error { // the explanation stands without evidence
-		x.Objects = append(x.Objects, culprits(v, x.Cluster, decider)...)
+		if held := v.Extent(); !x.At.IsZero() && (x.Time.Before(held.Oldest) || held.Oldest.IsZero()) {
+			return nil
+		}
+		x.Objects = append(x.Objects[:0], culprits(v, x)...)
 		seqs = append(seqs, turningPoint(v, x.Cluster, decider)...)
 		return nil
 	})
@@ -90,12 +103,18 @@ func (s *Server) causes(ctx context.Context, x *Explanation) (seqs []uint64) {
 	return seqs
 }
 
-func culprits(v *sqlstore.View, cluster string, decider events.Condition) (objects []*events.ObjectEvent) {
-	kind, ok := strings.CutSuffix(decider.Type, events.ConditionReady)
+// atFault selects the objects of the kind whose condition decides, if it is a kind's.
+func (x *Explanation) atFault() (query.Selection, bool) {
+	kind, ok := strings.CutSuffix(x.DecidedBy.Type, events.ConditionReady)
+	return query.Selection{Cluster: x.Cluster, Kind: kind, AtFault: true}, ok && kind != ""
+}
+
+func culprits(v *sqlstore.View, x *Explanation) (objects []*events.ObjectEvent) {
+	atFault, ok := x.atFault()
 	if !ok {
 		return nil
 	}
-	for e := range v.Latest(sqlstore.StateQuery{Type: events.TypeObject, Selection: query.Selection{Cluster: cluster, Kind: kind, AtFault: true}}) {
+	for e := range v.Latest(sqlstore.StateQuery{Type: events.TypeObject, At: x.At, Selection: atFault}) {
 		if objects = append(objects, e.(*events.ObjectEvent)); len(objects) == maxCulprits {
 			break
 		}
@@ -115,8 +134,8 @@ func turningPoint(v *sqlstore.View, cluster string, c events.Condition) []uint64
 	return nil
 }
 
-// quote adds the entries that the log still holds. The cause of a deadline is another's entry, and left out.
-func (x *Explanation) quote(ctx context.Context, shard Shard, seqs []uint64) {
+// quoteLog adds the entries that the log still holds.
+func (x *Explanation) quoteLog(ctx context.Context, shard Shard, seqs []uint64) {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
 	log, err := shard.Log().Open(ctx)
@@ -124,10 +143,16 @@ func (x *Explanation) quote(ctx context.Context, shard Shard, seqs []uint64) {
 		return
 	}
 	for _, seq := range slices.Compact(slices.Sorted(slices.Values(seqs))) {
-		var line bytes.Buffer
-		m, err := log.Get(ctx, seq)
-		if err == nil && events.ParseAddress(m.Subject).Token == events.ClusterToken(x.Cluster) && input.Export(&line, m.Record()) == nil {
-			x.Entries = append(x.Entries, LogEntry{seq, line.Bytes()})
+		if m, err := log.Get(ctx, seq); err == nil {
+			x.quote(m.Record())
 		}
+	}
+}
+
+// quote adds an entry. The cause of a deadline is another's entry, and left out.
+func (x *Explanation) quote(rec events.Record) {
+	var line bytes.Buffer
+	if events.ParseAddress(rec.Subject).Token == events.ClusterToken(x.Cluster) && input.Export(&line, rec) == nil {
+		x.Entries = append(x.Entries, LogEntry{rec.Seq, bytes.TrimSpace(line.Bytes())})
 	}
 }

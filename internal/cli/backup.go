@@ -18,7 +18,8 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy a running hub into one file",
 		Long: `Copy a running hub into one file: every shard's streams and snapshots, the enrolments,
-the keys and the SQLite history. The file holds the hub's keys, so keep it as safe as they are.`,
+the keys and the SQLite history. The file holds the hub's keys, so keep it as safe as they are.
+It does not hold the archive.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := args[0]

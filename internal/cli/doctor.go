@@ -12,7 +12,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var q request
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the NATS server, replicas, room, lag, clocks and certificates, and say how to mend each",
+		Short: "Check the NATS server, replicas, room, lag, the archive, clocks and certificates, and say how to mend each",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			clients, err := a.clients(cmd.Context(), q.allShards)

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -22,23 +23,23 @@ import (
 func (a *app) explainCommand() *cobra.Command {
 	var output format
 	var allShards bool
+	var location string
+	var at time.Time
 	cmd := &cobra.Command{
 		Use:   "explain NAME",
 		Short: "Say why a cluster has its status, and what happens next",
 		Long: `Say why a cluster has its status: the condition that decides Healthy, the entries behind it,
-the settings in force, when the cluster was last heard, and what happens next and when.`,
-		Example: "  fleetstream explain shop-12",
+the settings in force, when the cluster was last heard, and what happens next and when.
+
+With --at it folds the log or the archive up to that time, by today's rules, and explains that.`,
+		Example: "  fleetstream explain shop-12\n  fleetstream explain shop-12 --at 2026-03-01T09:30:00Z",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, err := clusterArg(args)
 			if err != nil {
 				return err
 			}
-			hub, err := a.apiClient()
-			if err != nil {
-				return err
-			}
-			x, err := hub.Explain(cmd.Context(), api.Query{Shards: a.apiShards(allShards), Selection: query.Selection{Cluster: cluster}})
+			x, err := a.explain(cmd.Context(), location, api.Query{Shards: a.apiShards(allShards), At: at, Selection: query.Selection{Cluster: cluster}})
 			if err != nil {
 				return err
 			}
@@ -49,8 +50,29 @@ the settings in force, when the cluster was last heard, and what happens next an
 		},
 	}
 	addAllShards(cmd, &allShards)
+	cmd.Flags().Var(timeFlag(&at), "at", "explain it as it was at this time")
+	cmd.Flags().StringVar(&location, "archive", "", "with --at, read the archive at this `URL` and ask no hub: a folder or s3://BUCKET/PREFIX")
+	exclude(cmd, "archive", "all-shards")
 	addOutput(cmd, &output)
 	return cmd
+}
+
+func (a *app) explain(ctx context.Context, location string, q api.Query) (x api.Explanation, err error) {
+	if location == "" {
+		hub, err := a.apiClient()
+		if err != nil {
+			return x, err
+		}
+		return hub.Explain(ctx, q)
+	}
+	if q.At.IsZero() {
+		return x, misusef("--archive needs --at")
+	}
+	src, err := a.source(location)
+	if err != nil {
+		return x, err
+	}
+	return api.ExplainPast(ctx, src, q)
 }
 
 // explanation words an api.Explanation for people.
@@ -65,6 +87,9 @@ func (x explanation) print(w io.Writer) error {
 		}
 	}
 	section("Cluster:", x.Cluster+", as of "+stamp(x.Time))
+	if x.Time.Before(x.At.Truncate(time.Millisecond)) {
+		section("", "the log holds nothing from then until "+stamp(x.At))
+	}
 	section("Healthy:", string(x.Healthy.Status)+" for "+x.since(x.Healthy.LastTransitionTime))
 	section("Because:", x.because()...)
 	section("Acked:", x.acked()...)
@@ -108,7 +133,11 @@ func (x explanation) because() []string {
 	c := x.DecidedBy
 	lines := []string{c.Type + " is " + verdict(c.Status, c.Reason, c.Message)}
 	for _, object := range x.Objects {
-		lines = append(lines, fmt.Sprintf("%s (entry %d)", detail(object), object.Cause))
+		line := detail(object)
+		if object.Cause > 0 {
+			line += fmt.Sprintf(" (entry %d)", object.Cause)
+		}
+		lines = append(lines, line)
 	}
 	if c.Type == events.ConditionReady && x.StatusBegan != nil {
 		lines = append(lines, "probes have said so since "+x.entry(*x.StatusBegan))

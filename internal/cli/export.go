@@ -6,34 +6,34 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "export",
-		Short:   "Print the log, one JSON entry a line",
-		Long:    "Print the log, one JSON entry a line. An untrimmed log replays from that file to the same events.",
+	var location string
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print the log, one JSON entry a line",
+		Long: `Print the log, from the archive into the stream, one JSON entry a line. A log that is kept from
+its beginning replays from that file to the same events.`,
 		Example: "  fleetstream export > log.jsonl\n  fleetstream replay -f log.jsonl",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.client()
+			src, err := a.source(location)
 			if err != nil {
 				return err
 			}
-			out, first := bufio.NewWriterSize(a.stdout, 64<<10), true
-			for rec, err := range c.ReadLog(cmd.Context(), 0) {
-				if first && rec.Seq > 1 {
-					a.notef("warning: the log was trimmed, and begins at entry %d of %s", rec.Seq, stamp(rec.Time))
-				}
-				if first = false; err == nil {
-					err = input.Export(out, rec)
-				}
-				if err != nil {
-					return errors.Join(err, out.Flush())
-				}
-			}
-			return out.Flush()
+			out := bufio.NewWriterSize(a.stdout, 64<<10)
+			var failed error
+			err = replay.All(cmd.Context(), src, func(note string) { a.notef("warning: %s", note) }, func(rec events.Record) bool {
+				failed = input.Export(out, rec)
+				return failed == nil
+			})
+			return errors.Join(err, failed, out.Flush())
 		},
 	}
+	addArchive(cmd, &location)
+	return cmd
 }

@@ -21,8 +21,9 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Short: "Drop a projection and build it again from the status stream",
 		Long: `Drop a projection and build it again from the status stream, while the hub runs.
 
-With no name, it rebuilds each projection that stores data: kv and sql. If sql holds history that
-the status stream no longer does, it says what would be lost, and drops nothing without --force.`,
+With no name, it rebuilds each projection that stores data: kv and sql. History that the status stream
+no longer has is folded again from the archive and the log, by today's rules. If sql holds more than
+that, it says what would be lost, and drops nothing without --force.`,
 		Args: cobra.MaximumNArgs(1), ValidArgs: []string{"kv", "sql"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -47,6 +48,14 @@ the status stream no longer does, it says what would be lost, and drops nothing 
 	return cmd
 }
 
+func (a *app) printBackfill(b control.Backfill) error {
+	if a.warnAll(b.Omitted); b.From.IsZero() {
+		return nil
+	}
+	_, err := fmt.Fprintf(a.stdout, "the history from %s to %s was folded again by today's rules (%d), and may differ from what was reported then\n", stamp(b.From), stamp(b.To), b.Rules)
+	return err
+}
+
 func (a *app) awaitRebuild(ctx context.Context, c *client.Client, name string) error {
 	bar := a.newProgress("rebuilding "+name, false)
 	defer bar.clear()
@@ -58,6 +67,9 @@ func (a *app) awaitRebuild(ctx context.Context, c *client.Client, name string) e
 			if !at.Starting {
 				bar.clear()
 				_, err := fmt.Fprintf(a.stdout, "%s rebuilt up to event %d\n", name, at.Seq)
+				if err == nil && name == "sql" && status.Backfill != nil {
+					err = a.printBackfill(*status.Backfill)
+				}
 				return err
 			}
 			if bar.set(at.Seq, status.StatusSeq); at.Error != "" {

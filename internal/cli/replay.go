@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/ingest/input"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/replay"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -19,6 +21,7 @@ type replayer struct {
 	*app
 	in           files
 	policies     files
+	archive      string
 	options      processors.Options
 	since, until time.Time
 	output       format
@@ -35,13 +38,14 @@ func (a *app) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay",
 		Short: "Fold the log, or files, and print the status events",
-		Long: `Fold the log and print the status events. It writes nothing.
+		Long: `Fold the log, from the archive into the stream, and print the status events. It writes nothing.
 
 With -f it folds files instead, and needs no server. With other thresholds or policies it shows what
 would have happened, and --diff sums up how that differs from what did. With --verify it compares
 a fresh fold with the stored events, byte for byte.`,
 		Example: `  fleetstream replay --verify
   fleetstream replay --since 24h --failure-threshold 2m --diff
+  fleetstream replay --archive s3://logs/fleet --since 2026-03-01 --until 2026-03-02
   fleetstream replay -f log.jsonl --policy satellite.yaml --diff
   fleetstream replay -f nodes.yaml --cluster lab -o json`,
 		Args: cobra.NoArgs,
@@ -50,7 +54,7 @@ a fresh fold with the stored events, byte for byte.`,
 				return misusef("--silence-limit must be above 0s")
 			}
 			if verify {
-				return a.verify(cmd.Context(), r.output)
+				return a.verify(cmd.Context(), r.archive, r.output)
 			}
 			if !r.until.IsZero() && r.until.Before(r.since) {
 				return misusef("--until is before --since")
@@ -72,6 +76,8 @@ a fresh fold with the stored events, byte for byte.`,
 	flags.BoolVar(&diff, "diff", false, "compare with the settings that were in force, instead of printing events")
 	flags.BoolVar(&verify, "verify", false, "compare with the stored status stream")
 	exclude(cmd, "verify", "file", "cluster", "health-rules", "since", "until", "policy", "diff", "success-threshold", "failure-threshold", "silence-limit")
+	addArchive(cmd, &r.archive)
+	exclude(cmd, "archive", "file")
 	addOutput(cmd, &r.output)
 	return cmd
 }
@@ -89,7 +95,7 @@ func (r *replayer) run(ctx context.Context) error {
 	err := read(ctx, bar)
 	bar.clear()
 	if err == nil && !r.until.IsZero() && !r.fold.Position().Time.After(r.until) {
-		r.print(r.fold.AdvanceTo(r.until))
+		r.passUntil()
 	}
 	if err == nil {
 		r.noteBeyond(r.since, r.fold.Position().Time)
@@ -98,6 +104,16 @@ func (r *replayer) run(ctx context.Context) error {
 		err = r.printDiff()
 	}
 	return errors.Join(err, r.out.Flush(), r.in.result())
+}
+
+// passUntil fires the deadlines after the last entry. An archive's last is not the fleet's last word.
+func (r *replayer) passUntil() {
+	if r.archive == "" || strings.EqualFold(r.archive, archive.Off) {
+		r.print(r.fold.AdvanceTo(r.until))
+		return
+	}
+	r.until = r.fold.Position().Time
+	r.notef("the archive ends at %s", stamp(r.until))
 }
 
 func (r *replayer) foldFiles(ctx context.Context, bar progress) error {
@@ -122,23 +138,27 @@ func (r *replayer) foldLog(ctx context.Context, bar progress) error {
 	if r.in.healthRules != "" {
 		return misusef("--health-rules needs -f: the log holds verdicts, and not the objects that they were given to")
 	}
-	c, err := r.client()
+	src, err := r.source(r.archive)
 	if err != nil {
 		return err
 	}
-	log, err := replay.Open(ctx, shardOf(c), r.since)
+	log, err := replay.Open(ctx, src, r.since)
 	if err != nil {
 		return err
 	}
+	r.warnAll(log.Notes)
 	if err := r.resume(log); err != nil {
 		return err
 	}
 	err = log.Each(ctx, func(rec events.Record) bool {
-		bar.set(rec.Seq-log.From.LogSeq, log.End-log.From.LogSeq)
+		bar.set(log.Progress(rec))
 		return r.take(input.Item{Record: rec})
 	})
 	if log.Holes > 0 {
 		r.notef("warning: the log has %s", counted(log.Holes, "hole", "holes"))
+	}
+	if errors.Is(err, replay.ErrBreak) || archive.IsFault(err) {
+		err = fmt.Errorf("%w; replay up to there with --until, or from beyond it with --since", err)
 	}
 	return err
 }

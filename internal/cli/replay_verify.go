@@ -5,24 +5,25 @@ import (
 	"fmt"
 
 	"github.com/fleetstream/fleetstream/internal/store/replay"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
 // verify fails only if the present epoch differs. A resync has replaced the state of the others,
 // often because entries were lost, and nothing can make those equal again.
-func (a *app) verify(ctx context.Context, output format) error {
-	c, err := a.client()
-	if err != nil {
-		return err
+func (a *app) verify(ctx context.Context, location string, output format) error {
+	src, err := a.source(location)
+	var status streams.Handle
+	if err == nil && src.Shard.JS != nil {
+		status, err = src.Shard.Status().Open(ctx)
 	}
-	status, err := shardOf(c).Status().Open(ctx)
 	if err != nil {
 		return err
 	}
 	bar := a.newProgress("verifying", false)
-	epochs, err := replay.Verify(ctx, shardOf(c), bar.set)
+	epochs, notes, err := replay.Verify(ctx, src, bar.set)
 	bar.clear()
-	if err != nil {
+	if a.warnAll(notes); err != nil {
 		return err
 	}
 	present := epochs[len(epochs)-1]

@@ -63,6 +63,9 @@ It runs on an embedded NATS server, or on yours with --nats. /readyz is 200 whil
 	cfg.SQL = os.Getenv("FLEETSTREAM_SQL") // not as the default, which help would print
 	flags.Var(durationFlag(&cfg.SQLAge), "sql-retention", "keep history this long")
 	flags.Var(sizeFlag(&cfg.SQLBytes), "sql-size", "keep at most this much history (default 4GiB)")
+	flags.StringVar(&cfg.Archive, "archive", "", "keep the log beyond --log-retention at this `URL`: a folder, s3://BUCKET/PREFIX or off (default archive/ in --data)")
+	flags.Var(durationFlag(&cfg.ArchiveAge), "archive-retention", "keep archived entries this long")
+	flags.Var(sizeFlag(&cfg.ArchiveBytes), "archive-size", "keep at most this much of the archive (default 2GiB in --data, 100GiB elsewhere)")
 	flags.BoolVar(&cfg.Profile, "pprof", false, "serve Go's profiles under /debug/pprof/")
 	flags.Var(choiceFlag(&level, "debug", "info", "warn", "error"), "log-level", "how much to log")
 	return cmd

@@ -65,7 +65,7 @@ type RelabelRequest struct {
 // RebuildRequest is the request of Rebuild.
 type RebuildRequest struct {
 	Projection string `json:"projection,omitempty"`
-	// Force drops a projection that holds more than the status stream can give it again.
+	// Force drops a projection that holds more than the status stream and the archive can give it again.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -86,6 +86,11 @@ type Status struct {
 	// DiskError says why the embedded server's streams take no writes.
 	DiskError string  `json:"diskError,omitempty"`
 	History   History `json:"history,omitzero"`
+	// ReplayFrom is the oldest time from which a replay reaches the present, or zero if that is unknown.
+	ReplayFrom time.Time `json:"replayFrom,omitzero"`
+	// Archive is nil on a hub that keeps none, and Backfill unless it has built history from it since it started.
+	Archive  *Archive  `json:"archive,omitempty"`
+	Backfill *Backfill `json:"backfill,omitempty"`
 	// Roster is nil on a hub that checks no credentials.
 	Roster       *Roster       `json:"roster,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`

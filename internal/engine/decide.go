@@ -140,6 +140,21 @@ func logCut(snapshots []checkpoints.Checkpoint, log usage, expired time.Time) in
 	return cut
 }
 
+// archivedCut lowers what logCut returned to the last snapshot that the archive has reached, or to -1.
+// Status comes first, though: a log that is nearly full is cut all the same.
+func archivedCut(snapshots []checkpoints.Checkpoint, cut int, log usage, archived uint64) int {
+	const nearlyFull = 0.9
+	for i := cut; i >= 0 && snapshots[i].LogSeq > log.first; i-- {
+		if snapshots[i].LogSeq <= archived {
+			return i
+		}
+	}
+	if log.fill() < nearlyFull {
+		return -1
+	}
+	return cut
+}
+
 // statusCut returns the sequence up to which to compact the status stream, or 0. It takes whether a
 // write was refused for want of room, and the last event that is past its age, if any.
 func statusCut(status usage, refused bool, lastExpired uint64) uint64 {

@@ -36,6 +36,18 @@ func TestDecide(t *testing.T) {
 }
 
 // snapshotsAt returns snapshots at log sequences, each taken that many seconds into 1970.
+func TestTheLogWaitsForTheArchiveUntilItIsNearlyFull(t *testing.T) {
+	for _, test := range []struct {
+		archived uint64
+		bytes    int64
+		want     int
+	}{{300, 80, 2}, {299, 80, 1}, {199, 80, -1}, {0, 89, -1}, {200, 95, 1}, {199, 90, 2}} {
+		if got := archivedCut(snapshotsAt(100, 200, 300, 400), 2, usage{first: 100, bytes: test.bytes, limit: 100}, test.archived); got != test.want {
+			t.Errorf("%+v: cuts at %d", test, got)
+		}
+	}
+}
+
 func snapshotsAt(seqs ...uint64) (list []checkpoints.Checkpoint) {
 	for _, seq := range seqs {
 		list = append(list, checkpoints.Checkpoint{LogSeq: seq, Time: time.Unix(int64(seq), 0)})

@@ -28,6 +28,14 @@ var ErrOutdated = errors.New("a newer release has taken over this shard; upgrade
 // retryPause is the wait after a failure that may pass.
 const retryPause = 200 * time.Millisecond
 
+// Archive is where the log's entries are kept beyond the log.
+type Archive interface {
+	// Archived returns the place up to which the log is kept.
+	Archived() streams.Mark
+	// Hurry says that trimming is waiting for more.
+	Hurry()
+}
+
 // Config sets up an Engine.
 type Config struct {
 	Shard    streams.Shard
@@ -36,6 +44,8 @@ type Config struct {
 	LogAge, StatusAge time.Duration
 	// Rules stands in for processors.Rules, to rehearse an upgrade.
 	Rules int
+	// Archive, if set, is to hold each entry before the log gives it up.
+	Archive Archive
 	// Lead runs while this engine holds the lease, and returns when its context ends.
 	Lead func(context.Context)
 	Log  zerolog.Logger

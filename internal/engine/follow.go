@@ -9,6 +9,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/gate"
 	"github.com/fleetstream/fleetstream/internal/retry"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
@@ -102,7 +103,7 @@ func (w *worker) read(ctx context.Context) error {
 			return err // a snapshot may cover it
 		}
 		w.Log.Error().Err(err).Msg("entries are missing from the log")
-		w.resyncReason, err = "the log has a hole", nil
+		w.resyncReason, err = replay.ReasonHole, nil
 	}
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func (w *worker) start(ctx context.Context, from origin, log streams.Handle) (er
 	case from.fold == nil:
 		from.fold = processors.New(processors.Options{})
 		if log.State.FirstSeq > 1 {
-			after.Seq, w.resyncReason = log.State.FirstSeq-1, "no snapshot covers the trimmed part of the log"
+			after.Seq, w.resyncReason = log.State.FirstSeq-1, replay.ReasonUncovered
 		}
 	}
 	w.reader, w.queue.base = w.Shard.Log().ReadAfter(after), from.Status()

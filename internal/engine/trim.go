@@ -49,10 +49,31 @@ func (e *Engine) trimLog(ctx context.Context, expired time.Time) error {
 		return err
 	}
 	cut := logCut(snapshots, used, expired)
-	if cut < 0 {
-		return nil
+	if cut >= 0 && e.Archive != nil {
+		cut, err = e.awaitArchive(ctx, log, snapshots, cut)
+	}
+	if cut < 0 || err != nil {
+		return err
 	}
 	return e.cutLog(ctx, snapshots[cut], snapshots[:cut])
+}
+
+// awaitArchive returns the cut that the archive allows, and hurries it if that is less than the one wanted.
+func (e *Engine) awaitArchive(ctx context.Context, log streams.Handle, snapshots []checkpoints.Checkpoint, wanted int) (int, error) {
+	archived := e.Archive.Archived()
+	if err := log.Confirm(ctx, archived); streams.LostPlace(err) {
+		archived = streams.Mark{}
+	} else if err != nil {
+		return -1, err
+	}
+	if archived.Seq < snapshots[wanted].LogSeq {
+		e.Archive.Hurry()
+	}
+	cut := archivedCut(snapshots, wanted, usageOf(log, e.Settings.LogBytes), archived.Seq)
+	if cut >= 0 && archived.Seq < snapshots[cut].LogSeq {
+		e.Log.Error().Uint64("before", snapshots[cut].LogSeq).Msg("the log is nearly full, and gives up entries that the archive lacks")
+	}
+	return cut, nil
 }
 
 // cutLog makes sure of the snapshot before it gives up the entries that it stands for.

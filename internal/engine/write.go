@@ -79,6 +79,9 @@ func (w *worker) look(ctx context.Context) error {
 		}
 		seen.tail.Sum, seen.fence = last.Chain, last.Subject == w.Shard.ShardSubject(events.TypeFence)
 	}
+	if status.Restored() && status.State.Msgs == 0 && seen.tail.Seq == w.queue.base.Seq {
+		seen.tail = w.queue.base // a restore from the archive leaves no event to show the chain
+	}
 	log, err := w.Shard.Log().Open(ctx)
 	if err != nil {
 		return err

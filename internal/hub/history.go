@@ -40,8 +40,8 @@ func (h *Hub) openHistory() (err error) {
 	cfg := api.Config{DB: h.db, Log: h.cfg.Log}
 	for _, s := range h.shards {
 		s.history = s.addProjection(projection{name: "sql", shared: h.db.Shared(), stored: true, loss: s.historyLoss, damage: h.historyDamage},
-			projections.Config{Projection: h.db.Projection(s.Name), Pace: historyPace})
-		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, LogTime: s.logTime, Fleet: s.live.Fleet, Stale: s.liveStale, HistoryStale: func() error { return s.stale(s.history) }, Inspect: s.engine.Inspect})
+			projections.Config{Projection: s.backfilled(h.db.Projection(s.Name)), Pace: historyPace})
+		cfg.Shards = append(cfg.Shards, api.Shard{Shard: s.Shard, LogTime: s.logTime, Fleet: s.live.Fleet, Stale: s.liveStale, HistoryStale: func() error { return s.stale(s.history) }, Inspect: s.engine.Inspect, Archive: s.archive.store})
 	}
 	h.api = api.New(cfg)
 	return nil
@@ -53,13 +53,16 @@ func (s *shard) logTime(ctx context.Context) (time.Time, time.Duration) {
 	return p.Settled, p.Age()
 }
 
-// historyLoss says what the database holds that the status stream cannot give it again, or "".
+// historyLoss says what the database holds that the status stream and the archive cannot give it again, or "".
 func (s *shard) historyLoss(ctx context.Context) (loss string, err error) {
 	status, err := s.Status().Open(ctx)
 	if err != nil {
 		return "", err
 	}
 	begins, err := trimmedUntil(ctx, status)
+	if err == nil && !begins.IsZero() {
+		begins, err = s.refoldsFrom(ctx, begins)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -67,7 +70,7 @@ func (s *shard) historyLoss(ctx context.Context) (loss string, err error) {
 		switch held := v.Extent(); {
 		case held.Oldest.IsZero():
 		case !begins.IsZero() && (held.Whole || held.Oldest.Before(begins)):
-			loss = fmt.Sprintf("the history from %s to %s (%d rows), which was trimmed from the status stream",
+			loss = fmt.Sprintf("the history from %s to %s (%d rows), which was trimmed from the status stream and cannot all be replayed",
 				held.Oldest.Format(time.RFC3339), begins.Format(time.RFC3339), v.Count(begins))
 		case held.Restarted.After(held.Oldest):
 			loss = "whatever events the status stream lost before " + held.Restarted.Format(time.RFC3339)

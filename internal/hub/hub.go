@@ -83,6 +83,9 @@ func (h *Hub) open() error {
 	for _, name := range h.cfg.Shards {
 		h.shards = append(h.shards, h.newShard(name))
 	}
+	if err := h.openArchive(); err != nil {
+		return err
+	}
 	if err := h.attachAccess(); err != nil {
 		return err
 	}

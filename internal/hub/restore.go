@@ -12,13 +12,18 @@ import (
 
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/control"
-	"github.com/fleetstream/fleetstream/internal/store/backup"
 	"github.com/fleetstream/fleetstream/internal/store/folder"
 )
 
-// Restore fills a data folder from a backup, and the streams of cfg.NATS if that is set. With
+// Restorable is a backup, or the end of an archive.
+type Restorable interface {
+	RestoreFiles(dir string) error
+	RestoreStreams(ctx context.Context, js jetstream.JetStream, replicas int, replace bool) error
+}
+
+// Restore fills a data folder with some shards, and the streams of cfg.NATS if that is set. With
 // replace, it moves what the folder held into a subfolder, which it returns.
-func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool) (replaced string, err error) {
+func Restore(ctx context.Context, cfg Config, from Restorable, shards []string, replace bool) (replaced string, err error) {
 	lock, err := folder.Claim(cfg.Data)
 	if err != nil {
 		return "", err
@@ -35,7 +40,7 @@ func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool)
 	aside := cfg
 	aside.Data = filepath.Join(cfg.Data, folder.RestoringDir)
 	defer os.RemoveAll(aside.Data)
-	if err := unpack(ctx, aside, from, replace); err != nil {
+	if err := unpack(ctx, aside, from, shards, replace); err != nil {
 		return "", err
 	}
 	if len(old) > 0 {
@@ -47,7 +52,7 @@ func Restore(ctx context.Context, cfg Config, from *backup.Backup, replace bool)
 	return replaced, folder.Move(aside.Data, cfg.Data)
 }
 
-func unpack(ctx context.Context, cfg Config, from *backup.Backup, replace bool) error {
+func unpack(ctx context.Context, cfg Config, from Restorable, shards []string, replace bool) error {
 	if err := errors.Join(os.RemoveAll(cfg.Data), os.MkdirAll(cfg.Data, 0o700), from.RestoreFiles(cfg.Data)); err != nil {
 		return err
 	}
@@ -59,7 +64,7 @@ func unpack(ctx context.Context, cfg Config, from *backup.Backup, replace bool) 
 		return err
 	}
 	defer c.Close()
-	for _, shard := range from.Shards {
+	for _, shard := range shards {
 		if _, err := control.GetStatus.Ask(ctx, c.JetStream().Conn(), shard, control.None{}); err == nil {
 			return fmt.Errorf("a hub is serving shard %s; stop every hub first", shard)
 		}

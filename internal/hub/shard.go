@@ -36,6 +36,7 @@ type shard struct {
 	liveFeed, bucket, history *projection
 	senders                   []*alerts.Sender
 	log                       zerolog.Logger
+	archive                   shardArchive
 	// fills holds the share of its size limit that each bucket uses.
 	fills atomic.Pointer[map[string]float64]
 }
@@ -85,6 +86,8 @@ func (s *shard) run(ctx context.Context) error {
 		var own sync.WaitGroup
 		own.Go(func() { s.runFeeds(feeding, false) })
 		own.Go(func() { s.measureBuckets(feeding) })
+		own.Go(func() { s.keepArchive(feeding) })
+		own.Go(func() { s.measureReach(feeding) })
 		err = s.engine.Run(ctx)
 		stop()
 		own.Wait()
@@ -127,6 +130,7 @@ func (s *shard) status() control.Status {
 	status := control.Status{Shard: s.Name, StatusSeq: p.StatusSeq, Fold: lag("log time", p.LogSeq, p.Settled, p.Age(), nil)}
 	status.ClockSkew, status.DiskFree = events.Duration(p.Skew), folder.Free(s.hub.cfg.Data)
 	status.DiskError, status.History = s.hub.diskError(), s.hub.historySize()
+	s.archive.describe(&status)
 	status.Certificates = s.hub.access.Certificates()
 	for _, f := range s.projections {
 		if p.Writer || !f.shared {

@@ -26,7 +26,7 @@ func startObservedHub(t *testing.T) (h *harness.Hub, scrape string) {
 	harness.Publish(t, harness.Connect(t, client.Config{URL: h.NATSURL(), CA: ca}), harness.Probe("shop-12", events.False), events.Entry{Payload: &events.Group{Name: "eu", Selector: "region=eu"}})
 	harness.Eventually(t, func() (err error) {
 		scrape, err = harness.Get(h.HTTPURL() + "/metrics")
-		if !strings.Contains(scrape, `fleetstream_cluster_status_condition{cluster="shop-12",condition="Ready",status="false"} 1`) || !strings.Contains(scrape, `group="eu"`) {
+		if !strings.Contains(scrape, `fleetstream_cluster_status_condition{cluster="shop-12",condition="Ready",status="false"} 1`) || !strings.Contains(scrape, `group="eu"`) || !strings.Contains(scrape, "replay_oldest") {
 			return errors.Join(err, errors.New(scrape))
 		}
 		return nil

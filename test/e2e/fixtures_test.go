@@ -2,16 +2,20 @@ package e2e
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/events/client"
 	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
+	"github.com/fleetstream/fleetstream/internal/store/replay"
 	"github.com/fleetstream/fleetstream/internal/store/state"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -102,4 +106,23 @@ func holdsTheFixture(t *testing.T, s *served, dir string) {
 	s.cli.OK("rebuild", "kv")
 	equal(t, "objects after a rebuild", len(get[events.ObjectEvent](t, s.cli, "objects").Items), 1)
 	harness.Verify(t, c)
+
+	// The archive takes over a log that is trimmed already, and snapshots of older rules.
+	first, last := open(t, harness.Shard(c).Log()).State.FirstSeq, open(t, harness.Shard(c).Log()).State.LastSeq
+	replayed, verified := s.cli.OK("replay", "-o", "json"), harness.Verify(t, c)
+	s.Stop()
+	s.flags = append(slices.Clone(s.flags), "--log-retention", "1s", "--archive-retention", "36500d")
+	s.start()
+	c = s.admin()
+	harness.Eventually(t, func() error {
+		if open(t, harness.Shard(c).Log()).State.FirstSeq <= last {
+			return errors.New("the log is not trimmed")
+		}
+		return nil
+	})
+	equal(t, "replay through the archive", strings.HasPrefix(s.cli.OK("replay", "-o", "json"), replayed), true)
+	contains(t, s.cli.Run("export").Stderr, fmt.Sprintf("begins at entry %d ", first))
+	var epochs answer[replay.Epoch]
+	harness.Must(t, json.Unmarshal([]byte(s.cli.OK("replay", "--verify", "-o", "json")), &epochs))
+	equal(t, "--verify reaches as far", epochs.Items[0].Equal >= verified[0].Equal, true)
 }

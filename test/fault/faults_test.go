@@ -51,6 +51,7 @@ var (
 		{"fill or free a site's disk", (*rig).fillSiteDisk},
 		{"fill the writer's disk", (*rig).fillHubDisk},
 		{"fill a stream leader's disk", (*rig).fillServerDisk},
+		{"take the archive away", (*rig).loseArchive},
 		{"damage an outbox", (*rig).damageOutbox},
 		{"damage a history", (*rig).damageHistory},
 		{"damage a replica of the bucket", (*rig).damageBucket},

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -29,8 +30,8 @@ var (
 const hubVariable = "FLEETSTREAM_TEST_HUB"
 
 type hubSpec struct {
-	Data, HTTP, NATS string
-	Rules            int
+	Data, HTTP, NATS, Archive string
+	Rules                     int
 }
 
 func TestMain(m *testing.M) {
@@ -53,6 +54,7 @@ func runHub(text string) error {
 	cfg.Data, cfg.HTTP, cfg.NATS.URL, cfg.Rules, cfg.Streams.Replicas = spec.Data, spec.HTTP, spec.NATS, spec.Rules, 3
 	cfg.Streams.LogBytes, cfg.Streams.StatusBytes = 8<<20, 64<<20 // a small log makes for frequent snapshots
 	cfg.Security.Auth, cfg.Security.Insecure = true, true         // credentials, without TLS
+	cfg.Archive, cfg.SegmentAge = spec.Archive, time.Second       // a segment for each snapshot
 	cfg.Log = zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	h, err := hub.Open(cfg)
 	if err != nil {

@@ -149,5 +149,6 @@ func carryOut(t *testing.T, spec runSpec) {
 	for _, h := range r.hubs {
 		harness.Eventually(t, func() error { return harness.APIAgrees(t.Context(), r.client, h.url()) })
 	}
+	r.verifyArchives()
 	t.Logf("%d sightings of sites were true", r.judged)
 }

@@ -64,6 +64,8 @@ type server struct {
 type hubProcess struct {
 	*host
 	spec hubSpec
+	// archive is the folder to which spec.Archive leads.
+	archive string
 }
 
 func (h *hubProcess) url() string { return "http://" + h.spec.HTTP }
@@ -79,6 +81,7 @@ func newRig(t *testing.T, seed uint64, programs map[string]string) *rig {
 		h := &hubProcess{host: r.newHost(fmt.Sprint("hub", i), 1024)}
 		h.spec = hubSpec{Data: filepath.Join(string(h.disk), "data"), HTTP: h.address + ":8480", NATS: r.urls}
 		harness.Must(t, os.CopyFS(h.spec.Data, os.DirFS(keys)))
+		r.giveArchive(h, seed%2 == 1)
 		r.hubs = append(r.hubs, h)
 		r.start(h)
 		if i == 0 {

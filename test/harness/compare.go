@@ -20,13 +20,13 @@ import (
 
 // FoldState returns the state that a fresh fold of the log arrives at, and the sequence of its last event.
 func FoldState(ctx context.Context, c *client.Client) ([]events.Event, uint64, error) {
-	log, err := replay.OpenStored(ctx, Shard(c))
+	log, err := replay.OpenStored(ctx, replay.Source{Shard: Shard(c)}, 0)
 	if err != nil {
 		return nil, 0, err
 	}
 	fold, err := foldAll(ctx, log)
 	if err == nil && log.Holes > 0 { // the newest snapshot may cover them
-		if log, err = replay.Open(ctx, Shard(c), time.Now()); err == nil {
+		if log, err = replay.Open(ctx, replay.Source{Shard: Shard(c)}, time.Now()); err == nil {
 			fold, err = foldAll(ctx, log)
 		}
 	}

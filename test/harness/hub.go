@@ -124,7 +124,7 @@ func AwaitCondition(t testing.TB, c *client.Client, cluster, conditionType strin
 func Epochs(t testing.TB, c *client.Client) (epochs []replay.Epoch) {
 	t.Helper()
 	Eventually(t, func() (err error) { // trimming may overtake it
-		epochs, err = replay.Verify(t.Context(), Shard(c), func(uint64, uint64) {})
+		epochs, _, err = replay.Verify(t.Context(), replay.Source{Shard: Shard(c)}, func(uint64, uint64) {})
 		return err
 	})
 	return epochs

@@ -106,13 +106,14 @@ func (l *Ledger) Audit(ctx context.Context) error {
 	l.mu.Lock()
 	missing := maps.Clone(l.acked)
 	l.mu.Unlock()
-	var first uint64
-	for rec, err := range l.client.ReadLog(ctx, 0) {
+	log, err := Shard(l.client).Log().Open(ctx)
+	if err != nil {
+		return err
+	}
+	first := max(log.State.FirstSeq, 1) // what lies before it takes a hub
+	for rec, err := range l.client.ReadLog(ctx, first) {
 		if err != nil {
 			return err
-		}
-		if first == 0 {
-			first = rec.Seq
 		}
 		if bytes.Equal(missing[rec.Seq], rec.Data) {
 			delete(missing, rec.Seq)

@@ -201,7 +201,7 @@ func TestHistoryAndExplain(t *testing.T) {
 
 func TestRebuild(t *testing.T) {
 	log := day().add(906, "remove", "'cluster':'a'").add(909, "tick", "")
-	h := log.hub(t)
+	h := log.hub(t, func(cfg *hub.Config) { cfg.Archive = "off" })
 	cli, raw := h.CLI(), must(sql.Open("sqlite", filepath.Join(h.Config.Data, "history.db")+"?_pragma=busy_timeout(60000)"))
 	defer raw.Close()
 	awaitStored(t, h)
@@ -211,6 +211,10 @@ func TestRebuild(t *testing.T) {
 	equal(t, "rebuilt database", dump(t, raw), before)
 
 	harness.Must(t, state.Compact(t.Context(), harness.Shard(h.Client()), 10))
+	h.Stop() // which leaves a snapshot to trim the log at
+	h.Start()
+	harness.Must(t, must(harness.Shard(h.Client()).Log().Open(t.Context())).TrimBefore(t.Context(), 3))
+	before = dump(t, raw)
 	contains(t, fails(t, cli, 1, "rebuild"), "would lose the history from "+log.stamp(0), "--force")
 	equal(t, "database after the refusal", dump(t, raw), before)
 	cli.OK("rebuild", "kv")

@@ -109,8 +109,8 @@ func TestThePureRowsArePure(t *testing.T) {
 	}
 }
 
-func TestTheAgentHoldsNoServerAndNoSQL(t *testing.T) {
-	heavy := regexp.MustCompile(`nats-server|sqlite|pgx|^database/sql$`)
+func TestTheAgentHoldsNoServerNoSQLAndNoArchive(t *testing.T) {
+	heavy := regexp.MustCompile(`nats-server|sqlite|pgx|parquet|minio-go|^database/sql$`)
 	for _, pkg := range goList(t, "-deps", "./cmd/fleetstream-agent") {
 		if heavy.MatchString(pkg) {
 			t.Errorf("the agent links %s", pkg)

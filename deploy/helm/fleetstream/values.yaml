@@ -37,6 +37,14 @@ sql:
   # A Secret whose key `url` names a PostgreSQL database. Without it, each hub keeps history in SQLite.
   existingSecret: ""
 
+archive:
+  # s3://BUCKET/PREFIX, or "off". Without it, each hub archives the log in its volume.
+  url: ""
+  # 2GiB in the volume and 100GiB in S3, unless given. Raise persistence.size with the former.
+  size: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_REGION or AWS_ENDPOINT_URL if need be.
+  existingSecret: ""
+
 alertmanagers: []
 # A Secret with what they ask for, and its keys: a bearer token, their authority, or a client certificate and its key.
 alertmanagerAccess: {existingSecret: "", tokenKey: "", caKey: "", certKey: "", privateKey: ""}
@@ -52,7 +60,7 @@ service:
   http: {type: ClusterIP, port: 8480, annotations: {}}
 
 persistence:
-  # It holds history (4 GiB by default, twice over during a backup) and, if NATS is embedded, each shard's streams (10 GiB).
+  # It holds history (4 GiB by default, twice over during a backup), the archive (2 GiB) and, if NATS is embedded, each shard's streams (10 GiB).
   size: 20Gi
   storageClass: ""
 

@@ -140,6 +140,7 @@ func (e *examination) hub(ctx context.Context) {
 	e.clock("the hub's", time.Duration(status.ClockSkew))
 	e.disk(status)
 	e.history(status.History)
+	e.archive(status)
 	e.roster(ctx, status.Roster)
 }
 

@@ -26,7 +26,7 @@ func (e *examination) disk(status control.Status) {
 		e.note("room", true, Fail, "the hub's disk takes no writes: "+status.DiskError, "free room on it or grow it, and the hub goes on by itself")
 	case status.DiskFree > 0:
 		e.note("room", status.DiskFree < 1<<30, Warn, fmt.Sprintf("the hub's disk has %.1f GiB free", float64(status.DiskFree)/(1<<30)),
-			"grow the disk, or lower --log-size, --status-size and --sql-size")
+			"grow the disk, or lower --log-size, --status-size, --sql-size and --archive-size")
 	}
 }
 

@@ -41,6 +41,12 @@ var (
 	streamFill = gauge("stream_fill_ratio", "Share of its size limit that a stream, a bucket or the SQL history uses.", "stream")
 	sqlBytes   = gauge("sql_size_bytes", "Bytes that the hub's SQL history has in use, for all its shards.")
 
+	replayFrom    = gauge("replay_oldest_timestamp_seconds", "The oldest time from which a replay reaches the present, through the archive and the log.")
+	archiveBytes  = gauge("archive_size_bytes", "Bytes that the shard has in the archive.")
+	archiveHeld   = gauge("archive_failing", "1 while the hub cannot read or write the archive.")
+	archiveFaults = gauge("archive_faults", "Files of the archive that are known to be missing or damaged.")
+	archiveBreaks = gauge("archive_breaks", "Holes, restores and lost tails that the archive has recorded.")
+
 	noisySite = gauge("noisy_cluster_bytes", "Bytes that each of the five noisiest clusters added to the streams in the last 5 to 10 minutes.", "cluster")
 
 	certificateEnd = gauge("certificate_expiry_timestamp_seconds", "When the first certificate in the chain of the hub, or of its NATS server, ends.", "certificate")
@@ -75,6 +81,7 @@ func (shards hubCollector) Collect(out chan<- prometheus.Metric) {
 		})
 		put.engine(s)
 		put.projections(s)
+		put.archive(s.Status)
 		for _, c := range s.Status.Certificates {
 			put(certificateEnd, float64(c.Expires.Unix()), c.Use)
 		}
@@ -122,6 +129,18 @@ func (put sink) projections(s Shard) {
 		put(alertsFiring, float64(a.Firing), a.Alertmanager)
 		put(alertsSent, float64(a.Sent), a.Alertmanager)
 		put(alertFailures, float64(a.Failures), a.Alertmanager)
+	}
+}
+
+func (put sink) archive(s control.Status) {
+	if !s.ReplayFrom.IsZero() {
+		put(replayFrom, float64(s.ReplayFrom.Unix()))
+	}
+	if a := s.Archive; a != nil {
+		put(archiveBytes, float64(a.Bytes))
+		put(archiveHeld, oneIf(a.Error != ""))
+		put(archiveFaults, float64(a.Faults))
+		put(archiveBreaks, float64(a.Breaks))
 	}
 }
 

@@ -82,6 +82,21 @@ func (b *Backup) RestoreStreams(ctx context.Context, js jetstream.JetStream, rep
 	for _, name := range b.Shards {
 		inTheWay = append(inTheWay, derivedStreams(streams.Shard{Name: name})...)
 	}
+	if err := clearWay(ctx, js, inTheWay, replace); err != nil {
+		return err
+	}
+	for _, d := range b.Streams {
+		d.Config.Replicas, d.Config.Compression = replicas, jetstream.NoCompression // a hub turns it on where it is safe
+		streams.MarkRestored(&d.Config)
+		if err := b.with(streamsDir+d.Config.Name, func(r io.Reader) error { return upload(ctx, js, d, r) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clearWay fails if one of some streams exists, unless it may delete them.
+func clearWay(ctx context.Context, js jetstream.JetStream, inTheWay []string, replace bool) error {
 	for _, name := range inTheWay {
 		_, err := js.Stream(ctx, name)
 		switch {
@@ -93,13 +108,6 @@ func (b *Backup) RestoreStreams(ctx context.Context, js jetstream.JetStream, rep
 			err = fmt.Errorf("stream %s already holds data; --force replaces it", name)
 		}
 		if err != nil {
-			return err
-		}
-	}
-	for _, d := range b.Streams {
-		d.Config.Replicas, d.Config.Compression = replicas, jetstream.NoCompression // a hub turns it on where it is safe
-		streams.MarkRestored(&d.Config)
-		if err := b.with(streamsDir+d.Config.Name, func(r io.Reader) error { return upload(ctx, js, d, r) }); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,8 @@ const format = 1
 const (
 	// BrokerDir is the embedded server's.
 	BrokerDir = "nats"
+	// ArchiveDir is where the archive lies unless it is told to go elsewhere. A restore leaves it in place.
+	ArchiveDir = "archive"
 	// StagingDir holds the copies that backups fetch, and RestoringDir a backup that is being unpacked.
 	StagingDir   = "backup-staging"
 	RestoringDir = "restoring"
@@ -70,11 +72,11 @@ func checkFormat(path string) error {
 	return nil
 }
 
-// Contents lists what a data folder holds, apart from its bookkeeping.
+// Contents lists what a data folder holds, apart from its bookkeeping and the archive.
 func Contents(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{lockFile, formatFile, RestoringDir, "lost+found"}, name) && !strings.HasPrefix(name, ReplacedPrefix) {
+		if name := entry.Name(); !slices.Contains([]string{lockFile, formatFile, RestoringDir, ArchiveDir, "lost+found"}, name) && !strings.HasPrefix(name, ReplacedPrefix) {
 			names = append(names, name)
 		}
 	}

@@ -1,97 +1,64 @@
-// Package replay folds a shard's log again, beside the hub and without writing anything.
+// Package replay folds a shard's log again, from the archive and the stream, beside the hub and without writing anything.
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
 )
 
+// ErrBreak means that the entries which the archive holds do not lead on to those after them.
+var ErrBreak = errors.New("the archive has a break")
+
+func broken(at archive.Header, reason string) error {
+	return fmt.Errorf("%w after %s: %s", ErrBreak, at.End.Format(time.RFC3339), reason)
+}
+
 // Replay is a stretch of the log, from a snapshot or the very beginning to where the log ended when it was opened.
 type Replay struct {
 	// From is the snapshot, or the zero Checkpoint.
 	From checkpoints.Checkpoint
-	// End is the sequence of the last entry.
+	// End is the sequence of the last entry, or about that if there is only the archive.
 	End uint64
-	// Holes counts the places where Each found entries missing. It goes on past them, as the hub does.
+	// Holes counts the places where Each found entries missing from the stream. It goes on past them, as the hub does.
 	Holes int
+	// Notes say why it starts no earlier.
+	Notes []string
+	// Tail is the header of the last segment that Each has read through.
+	Tail archive.Header
 
-	shard    streams.Shard
+	src      Source
 	snapshot []byte
+	// begins is the time of the start, and latest that of the last segment read.
+	begins, latest time.Time
 	// holeEnd is the last entry that Each found missing.
 	holeEnd uint64
+
+	// catalog is nil unless the stretch begins in the archive, in that run. Each has read it through reached.
+	catalog *archive.Catalog
+	run     int
+	reached uint64
+	// inLog says that Each has gone on from there into the log.
+	inLog bool
+	// passed, if set, is called after each segment.
+	passed func(archive.Header)
 }
 
-// Open starts from the newest snapshot taken at or before since, or else from as far back as the log allows.
-func Open(ctx context.Context, shard streams.Shard, since time.Time) (*Replay, error) {
-	return open(ctx, shard, func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint { return candidates(snapshots, since) })
-}
+// Archived reports whether the stretch begins in the archive.
+func (r *Replay) Archived() bool { return r.catalog != nil }
 
-// OpenStored starts from the earliest place from which a fold gives the events that the hub stored.
-func OpenStored(ctx context.Context, shard streams.Shard) (*Replay, error) {
-	return open(ctx, shard, sinceUpgrade)
-}
-
-// open starts from the first usable place that choose returns.
-func open(ctx context.Context, shard streams.Shard, choose func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint) (*Replay, error) {
-	store := checkpoints.Store{Shard: shard}
-	snapshots, err := store.List(ctx, checkpoints.Snapshot)
-	if err != nil {
-		return nil, err
-	}
-	log, err := shard.Log().Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r := &Replay{shard: shard, End: log.State.LastSeq}
-	losses := checkpoints.Losses(snapshots)
-	for _, r.From = range choose(checkpoints.SinceLoss(snapshots)) {
-		if r.From.Losses < losses {
-			continue // the very beginning
-		}
-		if err = log.Confirm(ctx, r.From.Log()); err == nil && r.From.LogSeq > 0 {
-			r.snapshot, err = store.Load(ctx, r.From)
-		}
-		if !streams.LostPlace(err) && !errors.Is(err, checkpoints.ErrDamaged) {
-			return r, err
-		}
-	}
-	return nil, fmt.Errorf("no snapshot covers the trimmed part of the log: %w", err)
-}
-
-// candidates puts the places to start from in order of preference.
-func candidates(snapshots []checkpoints.Checkpoint, since time.Time) []checkpoints.Checkpoint {
-	later := slices.IndexFunc(snapshots, func(c checkpoints.Checkpoint) bool { return c.Time.After(since) })
-	if later < 0 {
-		later = len(snapshots)
-	}
-	slices.Reverse(snapshots[:later])
-	return slices.Insert(snapshots, later, checkpoints.Checkpoint{})
-}
-
-// sinceUpgrade prefers the earliest place from which today's rules give what the hub stored. After an
-// upgrade that is the new release's first snapshot, since its fold began with what the old rules made.
-func sinceUpgrade(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint {
-	for i, at := range slices.Backward(snapshots) {
-		if at.Rules < processors.Rules {
-			return append(slices.Clone(snapshots[i+1:]), at)
-		}
-	}
-	return candidates(snapshots, time.Time{})
-}
-
-// after prefers the earliest snapshot that accounts for an entry.
-func after(seq uint64) func([]checkpoints.Checkpoint) []checkpoints.Checkpoint {
-	return func(snapshots []checkpoints.Checkpoint) []checkpoints.Checkpoint {
-		return append(slices.DeleteFunc(slices.Clone(snapshots), func(c checkpoints.Checkpoint) bool { return c.LogSeq < seq }), sinceUpgrade(snapshots)...)
-	}
+// Progress returns how many entries are done once rec is, and how many there are in all.
+func (r *Replay) Progress(rec events.Record) (done, total uint64) {
+	return rec.Seq - r.From.LogSeq, max(r.End, rec.Seq+1) - r.From.LogSeq
 }
 
 // Fold returns a new fold that stands at the start of the stretch.
@@ -102,9 +69,61 @@ func (r *Replay) Fold(opts processors.Options) (*processors.Fold, error) {
 	return restore(r.From, r.snapshot, opts)
 }
 
-// Each calls visit with every entry of the stretch, or until it returns false.
+// Each calls visit with every entry of the stretch, or until it returns false. An entry's Data is valid
+// until the next. It goes no further than a break in the archive, or a file that is missing or damaged.
 func (r *Replay) Each(ctx context.Context, visit func(events.Record) bool) error {
-	reader := r.shard.Log().ReadAfter(r.From.Log())
+	if !r.Archived() {
+		return r.eachLogged(ctx, r.From.Log(), visit)
+	}
+	for before := uint64(math.MaxUint64); ; {
+		more, err := r.eachArchived(ctx, visit)
+		if err != nil || !more || r.src.offline() {
+			return err
+		}
+		if err = r.src.continues(ctx, r.Tail); err == nil {
+			r.inLog = true
+			at := r.Tail.Log()
+			if r.reached > at.Seq {
+				at = streams.Mark{Seq: r.reached}
+			}
+			err = r.eachLogged(ctx, at, func(rec events.Record) bool { r.reached = rec.Seq; return visit(rec) })
+		}
+		if !errors.Is(err, ErrBreak) && !errors.Is(err, streams.ErrTrimmed) || r.reached == before {
+			return err
+		}
+		before = r.reached // the hub may have archived and trimmed more meanwhile
+		if r.catalog, err = archive.List(ctx, r.src.Archive, r.src.Shard.Name); err != nil {
+			return err
+		}
+	}
+}
+
+// eachArchived reports whether visit wants more.
+func (r *Replay) eachArchived(ctx context.Context, visit func(events.Record) bool) (more bool, err error) {
+	for s, err := range r.catalog.After(ctx, r.run, r.reached) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return false, err
+		}
+		for rec := range s.After(r.reached) {
+			if r.reached = rec.Seq; !visit(rec) {
+				return false, nil
+			}
+		}
+		if r.Tail, r.latest = s.Header, s.End; s.Break != "" {
+			return false, broken(s.Header, s.Break)
+		}
+		if r.passed != nil {
+			r.passed(s.Header)
+		}
+	}
+	if r.Tail.Next.N == 0 { // the run has a snapshot, and no segment yet
+		r.Tail, err = r.catalog.Header(ctx, r.catalog.Segments[len(r.catalog.Segments)-1])
+	}
+	return true, err
+}
+
+func (r *Replay) eachLogged(ctx context.Context, after streams.Mark, visit func(events.Record) bool) error {
+	reader := r.src.Shard.Log().ReadAfter(after)
 	defer reader.Close()
 	for {
 		err := reader.Through(ctx, r.End, func(m streams.Message) bool { return visit(m.Record()) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/events"
@@ -25,26 +26,41 @@ type Epoch struct {
 	EndedBy string `json:"endedBy,omitempty"`
 }
 
+// The reasons of the resyncs after which the hub lacks entries that the archive may hold.
+const (
+	ReasonHole      = "the log has a hole"
+	ReasonUncovered = "no snapshot covers the trimmed part of the log"
+)
+
 // Verify compares a fresh fold with the stored events, epoch by epoch since the rules last changed.
-// It passes over what was trimmed from either stream, and over a hole in the log that a snapshot covers.
-// It calls progress with entries done and in all.
-func Verify(ctx context.Context, shard streams.Shard, progress func(done, total uint64)) ([]Epoch, error) {
+// It passes over what was trimmed from the status stream or lies before a break in the archive, and over
+// a hole in the log that a snapshot covers. It calls progress with entries done and in all.
+func Verify(ctx context.Context, src Source, progress func(done, total uint64)) (epochs []Epoch, notes []string, err error) {
+	if src.offline() {
+		return verifyChains(ctx, src, progress)
+	}
 	// The status stream is opened first, so that the log holds the cause of every event in it.
-	status, err := shard.Status().Open(ctx)
+	status, err := src.Shard.Status().Open(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	log, err := OpenStored(ctx, shard)
+	log, err := OpenStored(ctx, src, status.State.FirstSeq)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	epochs, err := verify(ctx, status, log, progress)
-	if err == nil && log.Holes > 0 && epochs[len(epochs)-1].DiffersAt > 0 {
-		if log, err = open(ctx, shard, after(log.holeEnd)); err == nil {
-			return verify(ctx, status, log, progress)
+	epochs, err = verify(ctx, status, log, progress)
+	switch lost := func(e Epoch) bool { return e.EndedBy == ReasonHole || e.EndedBy == ReasonUncovered }; {
+	case err != nil || epochs[len(epochs)-1].DiffersAt == 0:
+	case log.Archived() && (log.Holes > 0 || slices.ContainsFunc(epochs, lost)):
+		epochs, notes, err = Verify(ctx, Source{Shard: src.Shard}, progress)
+		return epochs, append(notes, "the log has lost entries, so this leaves the archive out"), err
+	case log.Holes > 0:
+		if log, err = src.fromLog(ctx, after(log.holeEnd)); err != nil {
+			return nil, nil, err
 		}
+		epochs, err = verify(ctx, status, log, progress)
 	}
-	return epochs, err
+	return epochs, log.Notes, err
 }
 
 func verify(ctx context.Context, status streams.Handle, log *Replay, progress func(done, total uint64)) ([]Epoch, error) {
@@ -52,12 +68,12 @@ func verify(ctx context.Context, status streams.Handle, log *Replay, progress fu
 	if err != nil {
 		return nil, err
 	}
-	v := &verifier{shard: log.shard, status: status, made: log.From.Status()}
+	v := &verifier{shard: log.src.Shard, status: status, made: log.From.Status()}
 	defer v.seek(0)
 	v.begin(fold.Position(), log.From.StatusSeq)
 	var failed error
 	err = log.Each(ctx, func(rec events.Record) bool {
-		progress(rec.Seq-log.From.LogSeq, log.End-log.From.LogSeq)
+		progress(log.Progress(rec))
 		for _, e := range fold.Apply(rec) {
 			if failed = v.take(ctx, e, fold.Position()); failed != nil {
 				return false

@@ -28,11 +28,7 @@ func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
 	}
 	store := checkpoints.Store{Shard: shard}
 	base := checkpoints.Checkpoint{Kind: checkpoints.Base, Time: view.time, StatusSeq: view.cursor.Seq, Chain: view.cursor.Chain}
-	data, err := encodeBase(view.state.Events())
-	if err == nil {
-		err = store.Save(ctx, base, data)
-	}
-	if err != nil {
+	if err := SaveBase(ctx, shard, base, view.state.Events()); err != nil {
 		return err
 	}
 	status, err := shard.Status().Open(ctx)
@@ -47,6 +43,15 @@ func Compact(ctx context.Context, shard streams.Shard, seq uint64) error {
 		return err
 	}
 	return store.Delete(ctx, slices.DeleteFunc(bases, func(c checkpoints.Checkpoint) bool { return c.StatusSeq >= base.StatusSeq })...)
+}
+
+// SaveBase stores whole state as the base at a place in the status stream.
+func SaveBase(ctx context.Context, shard streams.Shard, at checkpoints.Checkpoint, state []events.Event) error {
+	data, err := encodeBase(state)
+	if err != nil {
+		return err
+	}
+	return checkpoints.Store{Shard: shard}.Save(ctx, at, data)
 }
 
 // loadBase returns the oldest base that the stream confirms, or ErrNoState.

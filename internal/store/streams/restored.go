@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,6 +17,23 @@ func MarkRestored(config *jetstream.StreamConfig) {
 	if strings.HasPrefix(config.Name, Shard{}.Status().Name) && config.Metadata != nil {
 		config.Metadata[restoredKey] = "true"
 	}
+}
+
+// CreateRestored makes a shard whose empty streams go on after these sequences, with the mark.
+func (s Shard) CreateRestored(ctx context.Context, set Settings, lastEntry, lastEvent uint64) error {
+	set.FirstEntry = lastEntry + 1
+	for _, config := range s.configs(set) {
+		if config.Name == s.Status().Name {
+			config.FirstSeq = lastEvent + 1
+		}
+		if MarkRestored(&config); config.Name == s.State().Name || config.Name == "KV_"+s.LeaseBucket() {
+			continue // the hub makes them
+		}
+		if _, err := s.JS.CreateStream(ctx, config); err != nil {
+			return fmt.Errorf("create %s: %w", config.Name, err)
+		}
+	}
+	return nil
 }
 
 // Restored reports whether the stream has the mark.

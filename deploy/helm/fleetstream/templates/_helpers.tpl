@@ -64,6 +64,16 @@ labels:
 - {{ printf "--tls-name=%s" . | quote }}
   {{- end }}
 {{- end }}
+{{- with .Values.archive }}
+  {{- if kindIs "bool" .url }}{{/* YAML reads a bare off as false */}}
+- --archive={{ ternary "" "off" .url }}
+  {{- else if .url }}
+- {{ printf "--archive=%s" .url | quote }}
+  {{- end }}
+  {{- with .size }}
+- {{ printf "--archive-size=%v" . | quote }}
+  {{- end }}
+{{- end }}
 {{- range .Values.alertmanagers }}
 - {{ printf "--alertmanager=%s" . | quote }}
 {{- end }}

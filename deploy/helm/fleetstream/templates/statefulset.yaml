@@ -37,6 +37,10 @@ spec:
             {{- include "hub.args" . | nindent 12 }}
           env:
             {{- include "hub.env" . | nindent 12 }}
+          {{- with (.Values.archive).existingSecret }}
+          envFrom:
+            - secretRef: {name: {{ . | quote }}}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8480}
             {{- if not .Values.nats.url }}

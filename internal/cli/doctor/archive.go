@@ -1,0 +1,37 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/fleetstream/fleetstream/internal/control"
+)
+
+func (e *examination) archive(status control.Status) {
+	if from := status.ReplayFrom; !from.IsZero() {
+		e.note("replay", false, OK, fmt.Sprintf("replay reaches back to %s, %.1f days", from.UTC().Format(time.RFC3339), time.Since(from).Hours()/24), "")
+	}
+	a := status.Archive
+	switch {
+	case a == nil:
+		return
+	case a.Error != "":
+		e.note("archive", true, Warn, "the archive is held up: "+a.Error, "mend its store before the log is 90% full, when entries are given up")
+	case a.Newest.IsZero():
+		e.note("archive", false, OK, "the archive has no segment yet", "")
+	default:
+		e.note("archive", false, OK, fmt.Sprintf("the archive uses %s of %s, and ends at %s",
+			humanize.IBytes(uint64(a.Bytes)), humanize.IBytes(uint64(a.Limit)), a.Newest.UTC().Format(time.RFC3339)), "")
+	}
+	if a.Faults > 0 {
+		e.note("archive", true, Fail, fmt.Sprintf("%d missing or damaged: %s", a.Faults, strings.Join(a.Named, "; ")),
+			"put the files back from a copy, or delete them and all that are older")
+	}
+	if a.Breaks > 0 {
+		e.note("archive", true, Warn, fmt.Sprintf("the archive has recorded %d holes, restores or lost tails, which no replay crosses", a.Breaks),
+			"nothing; 'fleetstream replay --since' reaches what lies before one")
+	}
+}
