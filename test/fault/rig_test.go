@@ -257,6 +257,7 @@ func (r *rig) awaitFlow() time.Duration {
 
 func (r *rig) verify(epochs int) {
 	r.t.Helper()
-	harness.Must(r.t, check(r.t, r.client, epochs, r.cut))
+	// What follows a lost tail is folded from the snapshot after its resync, which may be on its way.
+	harness.Eventually(r.t, func() error { return check(r.t, r.client, epochs, r.cut) })
 	harness.Eventually(r.t, func() error { return r.load.Audit(r.t.Context()) })
 }

@@ -56,7 +56,7 @@ func (r *rig) startSites() {
 	go func() { _ = http.Serve(kube, ready) }() // until the run's process ends
 	harness.Must(r.t, os.WriteFile(filepath.Join(r.dir, "kubeconfig"), fmt.Appendf(nil,
 		"{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'http://%s'}}]}", kube.Addr()), 0o600))
-	began := time.Now()
+	began := time.Now().Truncate(time.Second) // as a condition's time is
 	for i := range 4 {
 		s := &site{host: r.newHost(fmt.Sprint("site", i), 16)}
 		s.creds = r.enroll(s.name, "--label", "real=yes")

@@ -60,5 +60,9 @@ func (o *Outbox) replaceDamaged(path string, why error) error {
 	}
 	o.cfg.Log.Error().Err(why).Str("file", path+".damaged").Msg("set the outbox aside, with what waited in it, and began a new one")
 	o.queue, o.probes = queue{}, probeLane{}
-	return o.openAt(path)
+	err := o.openAt(path)
+	if errors.Is(err, syscall.ENOSPC) && errors.Join(os.Truncate(path+".damaged", 0), os.Remove(path)) == nil {
+		return o.openAt(path) // to report matters more than to keep it
+	}
+	return err
 }

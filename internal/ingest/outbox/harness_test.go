@@ -33,6 +33,7 @@ type hub struct {
 	// takesSends offers the outbox a Send, and sends counts its calls.
 	takesSends bool
 	sends      int
+	clustered  bool
 
 	fold    *processors.Fold
 	seq     uint64
@@ -72,7 +73,7 @@ func (h *hub) ForceReconnect() error {
 }
 
 func (h *hub) link() Link {
-	link := Link{Cluster: "shop", Conn: h, Publish: h.publish, Refused: errRefused}
+	link := Link{Cluster: "shop", Conn: h, Publish: h.publish, Refused: errRefused, Clustered: func() bool { return h.clustered }}
 	if h.takesSends {
 		link.Send = h.send
 	}

@@ -122,7 +122,7 @@ func (s *sender) attempt(ctx context.Context) error {
 	for i, p := range batch {
 		entries[i] = events.Entry{Cluster: s.link.Cluster, Payload: p}
 	}
-	if !acknowledge && s.link.Send != nil && s.cfg.Interval <= maxUnacknowledged {
+	if !acknowledge && s.hasTimeToSpare() {
 		return s.recordSent(s.link.Send(entries[0]))
 	}
 	ctx, cancel := s.bound(ctx, batch[0].EntryType())

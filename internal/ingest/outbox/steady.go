@@ -39,6 +39,12 @@ func (s *streak) next(batch []events.AgentPayload) (_ []events.AgentPayload, ack
 	return []events.AgentPayload{p}, n%2 == 0
 }
 
+// hasTimeToSpare reports whether a dead link may be noticed one interval late. In a NATS cluster it may
+// not: to find a server that works can take an election and several tries.
+func (s *sender) hasTimeToSpare() bool {
+	return s.link.Send != nil && s.cfg.Interval <= maxUnacknowledged && !s.clustered()
+}
+
 // abridge leaves out what the fold remembers, or takes for granted.
 func abridge(p events.Probe) *events.Probe {
 	if p.Version, p.Agent = "", ""; p.Status == events.True && p.Reason == events.ReasonReady {

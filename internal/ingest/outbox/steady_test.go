@@ -69,14 +69,19 @@ func TestBackfillBeginsAtAProbeThatWasLostUnnoticed(t *testing.T) {
 	})
 }
 
-func TestALongIntervalHasEveryProbeAcknowledged(t *testing.T) {
-	withSends(t, func(t *testing.T, s *site) {
-		s.crash()
-		s.cfg.Interval = 15 * time.Second
-		s.open()
-		s.run()
-		if s.probeFor(time.Minute, events.True); s.hub.sends > 0 || len(s.hub.log) != 6 {
-			t.Errorf("%d probes, %d of them without acknowledging", len(s.hub.log), s.hub.sends)
-		}
-	})
+func TestEveryProbeIsAcknowledgedWhereTimeIsShort(t *testing.T) {
+	for name, change := range map[string]func(*site){
+		"a long interval": func(s *site) { s.cfg.Interval = 15 * time.Second },
+		"a NATS cluster":  func(s *site) { s.hub.clustered = true },
+	} {
+		withSends(t, func(t *testing.T, s *site) {
+			s.crash()
+			change(s)
+			s.open()
+			s.run()
+			if s.probeFor(time.Minute, events.True); s.hub.sends > 0 || len(s.hub.log) != 6 {
+				t.Errorf("%s: %d probes, %d of them without acknowledging", name, len(s.hub.log), s.hub.sends)
+			}
+		})
+	}
 }

@@ -30,7 +30,7 @@ func (s *sender) watch(ctx context.Context) {
 			s.cfg.Log.Warn().Stringer("waited", patience).Msg("the hub does not answer; reconnecting")
 			patience = min(2*patience, maxPatience)
 			_ = s.link.Conn.ForceReconnect() // fails only on a closed connection, which Run reports
-		} else if movesOn(n) && s.link.Clustered != nil && s.link.Clustered() && !s.delivered.Load() {
+		} else if movesOn(n) && s.clustered() && !s.delivered.Load() {
 			s.cfg.Log.Warn().Msg("the NATS server answers, and the hub does not; trying another server")
 			_ = s.link.Conn.ForceReconnect()
 		}
@@ -46,3 +46,5 @@ func (s *sender) silent(ctx context.Context, patience time.Duration) bool {
 	defer cancel()
 	return s.link.Conn.FlushWithContext(ping) != nil && ping.Err() != nil && ctx.Err() == nil && !s.delivered.Load()
 }
+
+func (s *sender) clustered() bool { return s.link.Clustered != nil && s.link.Clustered() }
