@@ -153,6 +153,7 @@ func TestWhileTheStoreIsAwayStatusComesFirstAndTheHoleIsRecorded(t *testing.T) {
 	mount(folder)
 	awaitStatus(t, c, func(a control.Archive) bool { return a.Breaks == 1 && a.Error == "" && !a.Oldest.IsZero() })
 	awaitTrim(t, c)
+	contains(t, cli.OK("doctor"), "recorded 1 break")
 	contains(t, cli.Run("replay").Stderr, "the archive has a break, and this starts after it")
 	before := cli.Run("replay", "--since", early)
 	fails(t, before, "left the log before they were archived")

@@ -5,6 +5,8 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,8 +36,13 @@ func (h *hubProcess) mount(target string) {
 
 func (r *rig) awaitMetric(h *hubProcess, sample string) {
 	harness.Eventually(r.t, func() error {
-		scrape, err := harness.Get(h.url() + "/metrics")
-		if err == nil && !strings.Contains(scrape, sample) {
+		answer, err := http.Get(h.url() + "/metrics") // with the run's token
+		if err != nil {
+			return err
+		}
+		defer answer.Body.Close()
+		scrape, err := io.ReadAll(answer.Body)
+		if err == nil && !strings.Contains(string(scrape), sample) {
 			err = fmt.Errorf("%s does not show %s", h.name, sample)
 		}
 		return err

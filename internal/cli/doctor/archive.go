@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/fleetstream/fleetstream/internal/control"
 )
@@ -30,8 +31,7 @@ func (e *examination) archive(status control.Status) {
 		e.note("archive", true, Fail, fmt.Sprintf("%d missing or damaged: %s", a.Faults, strings.Join(a.Named, "; ")),
 			"put the files back from a copy, or delete them and all that are older")
 	}
-	if a.Breaks > 0 {
-		e.note("archive", true, Warn, fmt.Sprintf("the archive has recorded %d holes, restores or lost tails, which no replay crosses", a.Breaks),
-			"nothing; 'fleetstream replay --since' reaches what lies before one")
+	if a.Breaks > 0 { // nothing can mend one, so it is no warning
+		e.note("archive", false, OK, "the archive has recorded "+english.Plural(a.Breaks, "break", "")+", of a hole, a restore or a lost tail; --since reaches what lies before", "")
 	}
 }

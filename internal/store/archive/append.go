@@ -60,9 +60,7 @@ func (w *Writer) settle(ctx context.Context, v view) (wrote bool, err error) {
 	if wrote, err = w.copySnapshot(ctx, v); wrote || err != nil {
 		return wrote, err
 	}
-	w.mu.Lock()
-	w.archived = w.tail.Log()
-	w.mu.Unlock()
+	w.vouch(w.tail.Log())
 	return w.prune(ctx, v)
 }
 

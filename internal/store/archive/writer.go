@@ -73,6 +73,12 @@ func (w *Writer) Archived() streams.Mark {
 	return w.archived
 }
 
+func (w *Writer) vouch(archived streams.Mark) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.archived = archived
+}
+
 // Hurry asks for a segment now.
 func (w *Writer) Hurry() {
 	if !w.hurried.Swap(true) {
@@ -140,10 +146,12 @@ func (w *Writer) step(ctx context.Context) (wrote bool, err error) {
 	if !stale && !w.hurried.Load() {
 		return false, nil
 	}
-	v, err := look(ctx, w.Shard)
-	if err == nil && stale {
-		err = w.list(ctx, v)
+	if stale {
+		if err := w.list(ctx); err != nil {
+			return false, err
+		}
 	}
+	v, err := look(ctx, w.Shard) // after the listing, or another writer's segment could seem to lie beyond the log
 	if err != nil {
 		return false, err
 	}
@@ -186,7 +194,7 @@ func look(ctx context.Context, shard streams.Shard) (v view, err error) {
 }
 
 // list reads the catalog, and the end of the chain.
-func (w *Writer) list(ctx context.Context, v view) error {
+func (w *Writer) list(ctx context.Context) error {
 	c, err := List(ctx, w.Store, w.Shard.Name)
 	if err != nil {
 		return err
@@ -196,7 +204,7 @@ func (w *Writer) list(ctx context.Context, v view) error {
 	} else if last := c.Segments[n-1]; last.Slot != w.tail.Slot || w.scrub.damaged[last.Name] != nil {
 		tail, err := c.Header(ctx, last)
 		if errors.Is(err, ErrDamaged) {
-			tail, err = w.mend(ctx, v, last, err)
+			tail, err = w.mend(ctx, last, err)
 		}
 		if err != nil {
 			return err
@@ -204,12 +212,19 @@ func (w *Writer) list(ctx context.Context, v view) error {
 		w.tail = tail
 	}
 	w.catalog, w.listed = c, time.Now()
+	if w.tail.Next.First <= w.Archived().Seq { // the store has lost what it held
+		w.vouch(streams.Mark{})
+	}
 	return nil
 }
 
 // mend deals with a last segment that is damaged, so that its end is unknown. While the log holds
 // its entries it is written again. Otherwise it stays, and a new run begins.
-func (w *Writer) mend(ctx context.Context, v view, last Listed, damage error) (Header, error) {
+func (w *Writer) mend(ctx context.Context, last Listed, damage error) (Header, error) {
+	v, err := look(ctx, w.Shard)
+	if err != nil {
+		return Header{}, err
+	}
 	first, err := v.log.Get(ctx, last.First)
 	switch {
 	case !w.Writes():
@@ -219,6 +234,7 @@ func (w *Writer) mend(ctx context.Context, v view, last Listed, damage error) (H
 		return Header{Next: v.beginning(last.N+1, last.Run+1), Losses: v.losses}, nil
 	case err == nil:
 		delete(w.scrub.damaged, last.Name)
+		w.vouch(streams.Mark{})
 		err = w.Store.Delete(ctx, last.Name)
 	}
 	return Header{}, errors.Join(damage, err) // the next listing ends before it
