@@ -2,6 +2,7 @@
 package archive
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -101,6 +102,23 @@ func awaitTrim(t *testing.T, c *client.Client) {
 			return fmt.Errorf("the log begins at %d, and not after %d", first, last)
 		}
 		return nil
+	})
+}
+
+// snapshot restarts a hub until it has left its first snapshot behind, as a writer at rest does.
+func snapshot(t *testing.T, h *harness.Hub) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		c := h.Client()
+		if state(t, harness.Shard(c).Checkpoints()).State.Msgs > 0 {
+			return nil
+		}
+		if _, err := control.GetStatus.Ask(t.Context(), c.JetStream().Conn(), c.Shard(), control.None{}); err != nil {
+			return err
+		}
+		h.Stop()
+		h.Start()
+		return errors.New("no snapshot")
 	})
 }
 

@@ -96,8 +96,7 @@ func TestWritersThatRaceAndFailNeverDoubleOrLoseAnEntry(t *testing.T) {
 func TestADamagedLastSegmentIsWrittenAgainFromTheLog(t *testing.T) {
 	t.Parallel()
 	h := harness.StartHub(t, seeded(t))
-	h.Stop() // which leaves a snapshot
-	h.Start()
+	snapshot(t, h)
 	awaitStatus(t, h.Client(), func(a control.Archive) bool { return a.Newest.After(midnight.Add(50 * time.Hour)) })
 	h.Stop()
 	all := segments(folderOf(h))
@@ -189,6 +188,26 @@ func TestALogThatLostItsTailBeginsANewRun(t *testing.T) {
 	contains(t, h.CLI().OK("explain", "lost", "--at", "0s"), "lost")
 	verified(t, h.CLI())
 	verified(t, offline(t), "--archive", folderOf(h))
+}
+
+func TestATailThatIsLostBeforeTheFirstSegment(t *testing.T) {
+	t.Parallel()
+	server := harness.StartHub(t, func(cfg *hub.Config) { cfg.Shards = []string{"other"} })
+	h := harness.StartHub(t, func(cfg *hub.Config) { cfg.NATS.URL, cfg.Archive = server.NATSURL(), archive.Off })
+	c := h.Client()
+	harness.Publish(t, c, harness.Probe("before", events.True))
+	rewind, _, err := backup.Hold(t.Context(), c.JetStream(), harness.Shard(c).Log().Name)
+	harness.Must(t, err)
+	harness.Publish(t, c, harness.Probe("lost", events.True))
+	harness.AwaitCondition(t, c, "lost", events.ConditionReady, events.True)
+	snapshot(t, h)
+	h.Stop()
+	harness.Must(t, rewind())
+	h.Config.Archive, h.Config.SegmentAge = "", 0
+	h.Start()
+	awaitStatus(t, c, func(a control.Archive) bool { return !a.Oldest.IsZero() && a.Breaks == 0 })
+	beginsWith(t, readLog(t, c, 1), archived(t, archive.Folder(folderOf(h))))
+	contains(t, offline(t).OK("explain", "lost", "--at", "0s", "--archive", folderOf(h)), "ClusterReady") // its snapshot has what the log lost
 }
 
 func eachOnce(t *testing.T, cli harness.CLI, clusters ...string) {

@@ -22,6 +22,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/ingest/sim"
 	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/checkpoints"
+	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
 
@@ -66,8 +67,12 @@ func archivedHub(t *testing.T, clusters, n int) (*hub, string) {
 		}
 	}))
 	h := startHub(t, "--data", cfg.Data, "--sync", "1s", "--log-retention", "100d")
-	h.Stop() // which leaves the snapshot that a segment waits for
-	h.start()
+	for h.open(streams.Shard.Checkpoints).State.Msgs == 0 { // a writer that stops leaves the snapshot that a segment waits for
+		h.settle()
+		h.Stop()
+		h.start()
+		harness.Eventually(t, h.client.JetStream().Conn().Flush)
+	}
 	last := records[n-1].Time.Truncate(time.Millisecond)
 	h.await(func(s control.Status) bool { return !s.Archive.Newest.Before(last) })
 	return h, filepath.Join(cfg.Data, "archive")
