@@ -71,7 +71,7 @@ labels:
 - {{ printf "--archive=%s" .url | quote }}
   {{- end }}
   {{- with .size }}
-- {{ printf "--archive-size=%v" . | quote }}
+- {{ printf "--archive-size=%s" (include "hub.text" .) | quote }}
   {{- end }}
 {{- end }}
 {{- range .Values.alertmanagers }}
