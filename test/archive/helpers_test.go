@@ -160,6 +160,16 @@ func readLog(t *testing.T, c *client.Client, from uint64) (records []events.Reco
 	return records
 }
 
+// readError returns the error that ends a reading of the whole log, if any.
+func readError(t *testing.T, c *client.Client) error {
+	for _, err := range c.ReadLog(t.Context(), 1) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // beginsWith compares entries to the millisecond.
 func beginsWith(t *testing.T, got, want []events.Record) {
 	t.Helper()

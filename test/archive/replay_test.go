@@ -103,10 +103,7 @@ func TestAMissingOrDamagedSegmentIsNamed(t *testing.T) {
 		for _, args := range [][]string{{"replay"}, {"replay", "--verify"}, {"export"}, {"export", "--archive", folderOf(h)}, questions[3]} {
 			fails(t, cli.Run(args...), name+" is "+how)
 		}
-		var last error
-		for _, last = range h.Client().ReadLog(t.Context(), 1) {
-		}
-		contains(t, fmt.Sprint(last), name+" is "+how)
+		contains(t, fmt.Sprint(readError(t, h.Client())), name+" is "+how)
 		status := awaitStatus(t, h.Client(), func(a control.Archive) bool { return strings.Contains(fmt.Sprint(a.Named), how) })
 		if status.ReplayFrom.Before(midnight.Add(time.Hour)) {
 			t.Errorf("replay is said to reach back to %s", status.ReplayFrom)

@@ -159,10 +159,7 @@ func TestWhileTheStoreIsAwayStatusComesFirstAndTheHoleIsRecorded(t *testing.T) {
 	contains(t, before.Stdout, "early")
 	exported := cli.Run("export")
 	contains(t, exported.Stdout+exported.Stderr, `"early"`, `"busy-1"`, "left the log before they were archived")
-	var last error
-	for _, last = range c.ReadLog(t.Context(), 1) {
-	}
-	if !errors.Is(last, client.ErrHole) || readLog(t, c, 0)[0].Seq <= kept {
+	if last := readError(t, c); !errors.Is(last, client.ErrHole) || readLog(t, c, 0)[0].Seq <= kept {
 		t.Errorf("reading across the hole ends with %v", last)
 	}
 	verified(t, cli)
