@@ -100,7 +100,14 @@ func (r *rig) muteSite() time.Duration {
 func (r *rig) damageOutbox() time.Duration {
 	s := r.sites[r.rng.IntN(2)]
 	s.Kill()
+	full := s == r.fullSite
+	if full { // the page may have no room of its own yet
+		s.disk.Free(r.t)
+	}
 	harness.ZeroPage(r.t, filepath.Join(string(s.disk), "data", "outbox.db"), r.rng.Float64())
+	if full {
+		s.disk.Fill(r.t)
+	}
 	r.startAgent(s)
 	s.Stderr.Await(r.t, "connected to the hub")
 	return 0
