@@ -86,7 +86,7 @@ func TestAnEditedCSVChangesNoKey(t *testing.T) {
 	f := startFleet(t, withAuth)
 	sites := writeFile(t, "sites.csv", "name,region,pilot,Town,annotation:Opening Hours\na,eu,yes,Bad Tölz,Mon-Sat 08:00-20:00\nb,eu,,Ulm,\n")
 	wantFailure(t, f.cli().Run("enroll", "-f", sites, "--out", f.dir), 1, "--annotate")
-	wantFailure(t, f.cli().Run("enroll", "-f", sites, "--out", f.dir, "--annotate", "twon"), 1, "--annotate")
+	wantFailure(t, f.cli().Run("enroll", "-f", sites, "--out", f.dir, "--annotate", "village"), 1, "--annotate")
 	f.cli().OK("enroll", "-f", sites, "--out", f.dir, "--annotate", "town")
 	wantOutput(t, f.cli().OK("apply", "-f", sites, "--annotate", "town"))
 	harness.Publish(t, f.admin, events.Entry{Payload: &events.Register{Cluster: "b", Spec: events.ClusterSpec{Provider: "metal"}}})

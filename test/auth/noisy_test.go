@@ -42,7 +42,10 @@ func TestRealANoisySiteCostsOnlyItself(t *testing.T) {
 		"slices that just pass": slicesOf(150, 100, strings.Repeat("x", 128)),
 		"probes with no waiting": func(ctx context.Context, loud *client.Client) {
 			nc := loud.JetStream().Conn()
-			for i := 0; i < 10_000_000 && ctx.Err() == nil && nc.PublishRequest("fleet.main.in.loud.probe", nats.NewInbox(), []byte(probeJSON)) == nil; i++ {
+			for i := 0; i < 10_000_000 && ctx.Err() == nil; i++ {
+				if nc.PublishRequest("fleet.main.in.loud.probe", nats.NewInbox(), []byte(probeJSON)) != nil {
+					break
+				}
 			}
 		},
 	} {

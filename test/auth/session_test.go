@@ -40,7 +40,7 @@ func TestSigningOutEndsTheSessionOnTheServer(t *testing.T) {
 		fetch(t, nil, f.api+"/signout", 403, form(nil), withCookie(leaves), header("Sec-Fetch-Site", "same-site"))
 		fetch(t, nil, f.api+"/signout", 303, form(nil), withCookie(leaves))
 		fetch(t, nil, f.api+"/metrics", 401, withCookie(leaves))
-		if _, _ = io.Copy(io.Discard, stream.Body); stream.StatusCode != 200 || ctx.Err() != nil {
+		if _, _ = io.Copy(io.Discard, stream.Body); stream.StatusCode != http.StatusOK || ctx.Err() != nil {
 			t.Errorf("the stream of events (%s) outlasts its session", stream.Status)
 		}
 		f.Stop()

@@ -18,8 +18,8 @@ import (
 )
 
 // objects returns n objects of the cluster "shop", each with a message of that size.
-func objects(from, n, size int) (entries []events.Entry) {
-	for i := from; i < from+n; i++ {
+func objects(n, size int) (entries []events.Entry) {
+	for i := range n {
 		entries = append(entries, events.Entry{Cluster: "shop", Payload: &events.Object{Kind: "Widget", Name: fmt.Sprint("w", i), Conditions: []events.ObjectCondition{
 			{Type: "Ready", Status: events.True, Reason: "Fine", Message: strings.Repeat("x", size)},
 		}}})
@@ -29,7 +29,7 @@ func objects(from, n, size int) (entries []events.Entry) {
 
 func stocked(t *testing.T, n int, flags ...string) *served {
 	s := serve(t, append(flags, "--sync", "1s")...)
-	harness.Publish(t, s.client(), append(objects(0, n, 900), patient())...)
+	harness.Publish(t, s.client(), append(objects(n, 900), patient())...)
 	s.whole(n)
 	return s
 }
@@ -100,7 +100,7 @@ func noise(seed int) string {
 // sweep checks that a sync still takes what came before the damage for older than itself, and after a crash too.
 func sweep(t *testing.T, s *served) {
 	harness.Publish(t, s.client(), events.Entry{Cluster: "shop", Payload: &events.Sync{Of: events.EntryObject, Phase: events.SyncBegin}},
-		objects(0, 1, 1)[0], events.Entry{Cluster: "shop", Payload: &events.Sync{Of: events.EntryObject, Phase: events.SyncEnd}})
+		objects(1, 1)[0], events.Entry{Cluster: "shop", Payload: &events.Sync{Of: events.EntryObject, Phase: events.SyncEnd}})
 	s.Kill()
 	s.start()
 	s.whole(1)
@@ -162,7 +162,7 @@ func TestFullBucketRecoversOnceTheStateFits(t *testing.T) {
 	s := stocked(t, 10)
 	c := s.client()
 	harness.Must(t, open(t, harness.Shard(c).State()).Resize(t.Context(), 256<<10))
-	harness.Publish(t, c, objects(0, 500, 900)...)
+	harness.Publish(t, c, objects(500, 900)...)
 	s.Stderr.Await(t, "remove the clusters that fill it")
 	equal(t, "objects without the bucket", len(get[events.ObjectEvent](t, s.cli, "objects").Items), 500)
 	s.cli.OK("remove", "shop")

@@ -82,7 +82,7 @@ func awaitRefusal(t *testing.T, s *served, disk harness.Disk, c *client.Client) 
 		disk.Fill(t)
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
-		_ = c.Publish(ctx, objects(0, 1, 900)...) // it succeeds until the file's last page is full
+		_ = c.Publish(ctx, objects(1, 900)...) // it succeeds until the file's last page is full
 		if log := s.Stderr.String(); strings.LastIndex(log, "critical write error") <= strings.LastIndex(log, "takes writes again") {
 			return errors.New("no write has failed")
 		}

@@ -21,7 +21,7 @@ import (
 var (
 	seedFlag    = flag.Uint64("seed", 1, "seed of the first run's plan")
 	runsFlag    = flag.Int("runs", 1, "number of runs, each on a new cluster")
-	faultsFlag  = flag.Int("faults", len(harmless)+len(harmful), "faults in each run")
+	faultsFlag  = flag.Int("faults", 14, "faults in each run; a short plan ends with each harmful kind")
 	onlyFlag    = flag.String("only", "", "pattern of the kinds of fault to deal out")
 	silenceFlag = flag.Duration("silence", silenceLimit, "the sites' silence limit; any other must fail the run")
 )
