@@ -41,7 +41,7 @@ type Client struct {
 	shard  streams.Shard
 	holder auth.Identity
 	owned  bool
-	inbox  inbox
+	inbox  *inbox
 }
 
 // Connect dials a hub. Options are applied after those that cfg implies.
@@ -63,7 +63,7 @@ func Connect(cfg Config, options ...nats.Option) (*Client, error) {
 		nc.Close()
 		return nil, err
 	}
-	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holder, owned: true}, nil
+	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holder, owned: true, inbox: new(inbox)}, nil
 }
 
 func (cfg Config) options() []nats.Option {
@@ -93,7 +93,7 @@ func reconnectDelay(attempts int) time.Duration {
 
 // New returns a client on a connection that the caller keeps, and closes.
 func New(js jetstream.JetStream, shard string) *Client {
-	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holderOf(js.Conn())}
+	return &Client{shard: streams.Shard{JS: js, Name: shard}, holder: holderOf(js.Conn()), inbox: new(inbox)}
 }
 
 // Close ends the connection that Connect made.
