@@ -120,7 +120,7 @@ func patient() events.Entry {
 // slice returns a service of n endpoints in one slice, with addresses from an offset.
 func slice(cluster, name string, from, n int) events.Entry {
 	s := &events.Slice{Namespace: "shop", Service: "till", Name: name, Ports: []events.Port{{Name: "http", Port: 8080}}}
-	for i := range n {
+	for i := from; i < from+n; i++ {
 		s.Endpoints = append(s.Endpoints, events.Endpoint{
 			Addresses: []string{fmt.Sprintf("2001:db8::%x", i+1)},
 			TargetRef: &events.TargetRef{Kind: "Pod", Namespace: "shop", Name: fmt.Sprintf("till-%d", i)},
