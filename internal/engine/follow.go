@@ -110,12 +110,14 @@ func (w *worker) read(ctx context.Context) error {
 	}
 	w.foldMu.Lock()
 	defer w.foldMu.Unlock()
-	w.loads.rotate(time.Now())
+	began := time.Now()
+	w.loads.rotate(began)
 	for _, entry := range entries {
 		if err := w.apply(entry); err != nil {
 			return err
 		}
 	}
+	w.saved.folding += time.Since(began)
 	if w.charge != nil {
 		w.charge(w.effects, w.reader.Mark().Seq)
 	}

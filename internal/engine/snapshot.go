@@ -16,6 +16,9 @@ const (
 	// A snapshot is due after this long, or this many entries, which bounds recovery.
 	snapshotInterval = 5 * time.Minute
 	snapshotEntries  = 2_000_000
+	// Inventories cost far more to fold than probes. So one is also due once folding has taken this
+	// long, and so many times as long as the last snapshot.
+	snapshotWork, workPerCapture = 4 * time.Second, 3
 	// keptSnapshots are spread over the log, so that trimming and what-if replay find one near.
 	keptSnapshots = 12
 )
@@ -25,10 +28,11 @@ type snapshot struct {
 	*processors.Capture
 }
 
-// saved tells when the worker last began a snapshot.
+// saved tells when the worker last began a snapshot, and the time that it has since spent on each job.
 type saved struct {
-	logSeq, epoch uint64
-	at            time.Time
+	logSeq, epoch      uint64
+	at                 time.Time
+	capturing, folding time.Duration
 }
 
 // snapshot takes one short step towards the next snapshot, so that entries never wait long for it.
@@ -38,16 +42,22 @@ func (w *worker) snapshot() {
 	if w.capture == nil && w.snapshotDue() && len(w.snapshots) == 0 {
 		w.beginSnapshot()
 	}
-	if w.capture != nil && w.capture.Step() {
+	if w.capture == nil {
+		return
+	}
+	began := time.Now()
+	if w.capture.Step() {
 		w.snapshots <- *w.capture
 		w.capture = nil
 	}
+	w.saved.capturing += time.Since(began)
 }
 
 func (w *worker) snapshotDue() bool {
 	entries := w.position.LogSeq - w.saved.logSeq
 	return w.position.Epoch != w.saved.epoch ||
 		entries >= snapshotEntries ||
+		w.saved.folding >= max(snapshotWork, workPerCapture*w.saved.capturing) ||
 		entries*w.seen.entryBytes >= uint64(w.seen.logLimit/keptSnapshots) ||
 		time.Since(w.saved.at) >= min(snapshotInterval, w.LogAge/keptSnapshots)
 }

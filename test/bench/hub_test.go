@@ -64,7 +64,10 @@ func startProgram(t *testing.T, program string, flags ...string) *hub {
 
 func (h *hub) start() {
 	h.Process = h.cli.Start(h.args...)
-	harness.AwaitReady(h.t, h.http)
+	harness.Within(h.t, 10*time.Minute, func() error {
+		_, err := harness.Get(h.http + "/readyz")
+		return err
+	})
 }
 
 // setPolicy makes every changed probe an event, and sets when clusters fall silent.

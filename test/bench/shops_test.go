@@ -106,9 +106,11 @@ func (s *shops) timeAnswer(question string) float64 {
 
 func TestShops(t *testing.T) {
 	watchHost(t)
-	released, n := filepath.Join(harness.ReleasedBinaries(t), "fleetstream"), *shopsFlag
+	n := *shopsFlag
 	old, few := new(shops), new(shops)
-	t.Run("released", func(t *testing.T) { old = openShops(t, released, n/10) })
+	t.Run("released", func(t *testing.T) {
+		old = openShops(t, filepath.Join(harness.ReleasedBinaries(t), "fleetstream"), n/10)
+	})
 	t.Run("few", func(t *testing.T) {
 		few = openShops(t, "", n/10)
 		beside := " at " + harness.Release
