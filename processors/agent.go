@@ -26,7 +26,11 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 	if c == nil {
 		c = f.create(strings.Clone(events.ClusterName(token)), "")
 	}
-	f.preserve(c)
+	if payload.EntryType() == events.EntryProbe {
+		f.preserveFacts(c)
+	} else {
+		f.preserve(c)
+	}
 	c.Sources.record(*payload.Sender())
 	f.countWrite(c, payload)
 	c.Heard = f.mark()
@@ -52,6 +56,7 @@ func (f *Fold) report(token string, c *cluster, payload events.AgentPayload) err
 		return errNoRule
 	}
 	if changed || c.unannounced {
+		f.preserve(c)
 		f.settle(c, details...)
 	} else {
 		f.emitDetails(c, details)

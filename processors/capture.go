@@ -25,6 +25,7 @@ type Capture struct {
 	clusters *btree.Map[string, *cluster] // as they were listed at the start; nil once done
 	next     string                       // the first name that no step has reached
 	early    map[*cluster][]byte          // clusters that changed before a step reached them
+	facts    map[*cluster]snapshot.Facts  // the same, for those of which nothing else has changed
 	chunks   [][]byte
 	scratch  bytes.Buffer
 	encoder  *snapshot.Encoder
@@ -37,7 +38,7 @@ func (f *Fold) Capture() *Capture {
 	if f.capture != nil {
 		f.capture.finish()
 	}
-	c := &Capture{fold: f, head: f.saveHead(), clusters: f.clusters.Copy(), early: map[*cluster][]byte{}}
+	c := &Capture{fold: f, head: f.saveHead(), clusters: f.clusters.Copy(), early: map[*cluster][]byte{}, facts: map[*cluster]snapshot.Facts{}}
 	c.encoder = snapshot.NewEncoder(&c.scratch)
 	f.capture = c
 	f.captures++
@@ -52,9 +53,24 @@ func (f *Fold) preserve(cl *cluster) {
 	}
 }
 
+// preserveFacts is preserve for a change to the facts alone. Every cluster probes within seconds, and
+// to encode all their inventories that soon would hold the fold up.
+func (f *Fold) preserveFacts(cl *cluster) {
+	if c := f.capture; c == nil || cl.captured == f.captures || cl.objects == nil && cl.services == nil {
+		f.preserve(cl)
+	} else if _, held := c.facts[cl]; !held {
+		c.facts[cl] = cl.facts.save()
+	}
+}
+
 func (c *Capture) encode(cl *cluster) {
+	saved := cl.save()
+	if earlier, held := c.facts[cl]; held {
+		saved.Facts = earlier
+		delete(c.facts, cl)
+	}
 	cl.captured = c.fold.captures
-	c.err = cmp.Or(c.err, c.encoder.Encode(cl.save()))
+	c.err = cmp.Or(c.err, c.encoder.Encode(saved))
 }
 
 func (c *Capture) drain() []byte {
@@ -68,13 +84,14 @@ func (c *Capture) Step() (done bool) {
 	if c.clusters == nil {
 		return true
 	}
-	count := 0
+	count, copied := 0, 0
 	done = true
 	c.clusters.Ascend(c.next, func(name string, cl *cluster) bool {
-		if count++; count > stepClusters || c.scratch.Len() >= stepBytes {
+		if count++; count > stepClusters || c.scratch.Len()-copied >= stepBytes {
 			c.next, done = name, false
 		} else if encoded, ok := c.early[cl]; ok {
 			c.scratch.Write(encoded)
+			copied += len(encoded)
 			delete(c.early, cl)
 		} else {
 			c.encode(cl)

@@ -1,6 +1,8 @@
 package processors
 
 import (
+	"slices"
+
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/processors/internal/capacity"
 	"github.com/fleetstream/fleetstream/processors/internal/flapping"
@@ -54,6 +56,7 @@ func (f *Fold) loadCluster(saved *snapshot.Cluster) error {
 	return nil
 }
 
+// save returns a copy that later changes leave alone.
 func (c *facts) save() snapshot.Facts {
 	saved := snapshot.Facts{
 		Name: c.Name, Version: c.Version, Agent: c.Agent, Labels: string(c.Labels), Generation: c.Generation, Spec: saveSpec(c.Spec),
@@ -66,6 +69,7 @@ func (c *facts) save() snapshot.Facts {
 		}),
 		Syncs: convert(c.Syncs, func(s openSync) snapshot.Sync { return snapshot.Sync{Of: string(s.Of), Kind: s.Kind, Began: s.Began} }),
 	}
+	saved.Flapping.Changes = slices.Clone(c.Flapping.Changes)
 	r := &saved.Readiness
 	r.Current, r.Pending, r.Since = saveVerdict(grace.Verdict(c.Readiness.Current)), string(c.Readiness.Pending), c.Readiness.Since
 	if s := c.Senders; s != nil {

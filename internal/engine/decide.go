@@ -168,6 +168,21 @@ func statusCut(status usage, refused bool, lastExpired uint64) uint64 {
 	return cut
 }
 
+// surplus returns the snapshots to drop so that the rest are few enough, and leave most of a bucket of
+// that size to a base and the next snapshot. Three always stay.
+func surplus(kept []checkpoints.Checkpoint, bucket int64) (dropped []checkpoints.Checkpoint) {
+	var size int64
+	for _, c := range kept {
+		size += c.Bytes
+	}
+	for kept = slices.Clone(kept); len(kept) > keptSnapshots || len(kept) > 3 && bucket > 0 && size > bucket/5*2; {
+		i := mostRedundant(kept)
+		dropped, size = append(dropped, kept[i]), size-kept[i].Bytes
+		kept = slices.Delete(kept, i, i+1)
+	}
+	return dropped
+}
+
 // mostRedundant picks the snapshot whose neighbours are closest. It spares the oldest, where the
 // log begins, and the newest two, in case one is damaged.
 func mostRedundant(kept []checkpoints.Checkpoint) int {

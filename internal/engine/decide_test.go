@@ -109,6 +109,18 @@ func TestTheOldestAndTheNewestTwoSnapshotsAreSpared(t *testing.T) {
 	}
 }
 
+func TestLargeSnapshotsAreFewer(t *testing.T) {
+	for size, want := range map[int64]int{1: 12, 50: 8, 300: 3} {
+		all := snapshotsAt(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13)
+		for i := range all {
+			all[i].Bytes = size
+		}
+		if got := len(all) - len(surplus(all, 1000)); got != want {
+			t.Errorf("of those that take %d in 1000, %d stay; want %d", size, got, want)
+		}
+	}
+}
+
 func TestStartingPoints(t *testing.T) {
 	at := func(seq uint64, inLog, inStatus bool) place { return place{snapshotsAt(seq)[0], inLog, inStatus} }
 	abandoned, afterLoss := at(900, false, true), at(300, true, false)

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/fleetstream/fleetstream/internal/retry"
@@ -77,12 +76,12 @@ func (w *worker) beginSnapshot() {
 
 // finish leaves a snapshot behind if this worker was the writer, so that the next start is quick.
 func (w *worker) finish(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
 	if !w.led.Load() || !w.Shard.JS.Conn().IsConnected() {
 		return
 	}
 	if s := w.captureNow(); s != nil {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
 		w.warn(ctx, "no snapshot at shutdown", w.save(ctx, *s))
 	}
 }
@@ -142,10 +141,9 @@ func (e *Engine) save(ctx context.Context, s snapshot) error {
 			kept = append(kept, at)
 		}
 	}
-	for len(kept) > keptSnapshots {
-		i := mostRedundant(kept)
-		dropped = append(dropped, kept[i])
-		kept = slices.Delete(kept, i, i+1)
+	bucket, err := e.Shard.Checkpoints().Open(ctx)
+	if err != nil {
+		return err
 	}
-	return e.checkpoints.Delete(ctx, dropped...)
+	return e.checkpoints.Delete(ctx, append(dropped, surplus(kept, bucket.CachedInfo().Config.MaxBytes)...)...)
 }

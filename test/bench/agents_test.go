@@ -53,15 +53,19 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 	return a
 }
 
+// maxOutboxes keeps this process under 20,000 open files. The other agents send each probe whole, and
+// wait for its answer, which costs the hub more.
+const maxOutboxes = 9500
+
 // probe has each agent add a probe to its outbox at an interval, evenly spread, until stop is called.
 func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	dir, boxes := t.TempDir(), make([]*client.Outbox, len(a.clients))
+	dir, boxes := t.TempDir(), make([]*client.Outbox, min(len(a.clients), maxOutboxes))
 	probe := &events.Probe{Status: events.True, Reason: events.ReasonReady, Version: "v1.34.3+k3s1", Agent: "v1.0.0"}
 	var opening errgroup.Group
 	opening.SetLimit(16)
-	for i, c := range a.clients {
+	for i, c := range a.clients[:len(boxes)] {
 		opening.Go(func() (err error) {
 			boxes[i], err = c.OpenOutbox(client.OutboxConfig{Dir: filepath.Join(dir, siteName(i)), Cluster: siteName(i), ProbeInterval: interval})
 			return err
@@ -69,11 +73,16 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 	}
 	harness.Must(t, opening.Wait())
 	began := time.Now()
-	for i, box := range boxes {
-		running.Go(func() { _ = box.Run(ctx) }) // it fails only once its client is closed
+	for i, c := range a.clients {
+		send := func() { _ = c.Publish(ctx, events.Entry{Cluster: siteName(i), Payload: probe}) } // the silence would show
+		if i < len(boxes) {
+			running.Go(func() { _ = boxes[i].Run(ctx) }) // it fails only once its client is closed
+			send = func() { _ = boxes[i].Add(probe) }
+		}
 		running.Go(func() {
-			next := began.Add(interval * time.Duration(i) / time.Duration(len(boxes)))
-			for retry.Sleep(ctx, time.Until(next)) == nil && box.Add(probe) == nil {
+			next := began.Add(interval * time.Duration(i) / time.Duration(len(a.clients)))
+			for retry.Sleep(ctx, time.Until(next)) == nil {
+				send()
 				next = next.Add(interval * (1 + time.Since(next)/interval)) // a probe that was missed is not made up for
 			}
 		})

@@ -53,6 +53,7 @@ type snapshotHead struct {
 
 func encodeSnapshot(c checkpoints.Checkpoint, fold []byte) ([]byte, error) {
 	var file bytes.Buffer
+	file.Grow(len(fold) / 2)
 	w, err := zstd.NewWriter(&file, zstd.WithEncoderConcurrency(1))
 	if err == nil {
 		err = json.NewEncoder(w).Encode(snapshotHead{format, c})

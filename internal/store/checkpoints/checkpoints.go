@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +58,8 @@ type Checkpoint struct {
 	Rules int `json:"rules,omitempty"`
 	// Losses counts the lost tails of the log that a snapshot's state has outlived.
 	Losses int `json:"losses,omitempty"`
+	// Bytes is the room that a listed checkpoint takes.
+	Bytes int64 `json:"-"`
 
 	chunks uint32
 	nuid   string
@@ -107,7 +110,7 @@ func (s Store) list(ctx context.Context) ([]Checkpoint, error) {
 		if c.Format > format {
 			return fmt.Errorf("%s has format %d: %w", object.Name, c.Format, ErrNewer)
 		}
-		c.chunks, c.nuid = object.Chunks, object.NUID
+		c.Bytes, c.chunks, c.nuid = int64(object.Size), object.Chunks, object.NUID
 		found = append(found, c)
 		return nil
 	})
@@ -134,6 +137,7 @@ func (s Store) Save(ctx context.Context, c Checkpoint, data []byte) error {
 		return err
 	}
 	var packed bytes.Buffer
+	packed.Grow(len(data))
 	w := s2.NewWriter(&packed, s2.WriterConcurrency(1))
 	if err := errors.Join(w.EncodeBuffer(data), w.Close()); err != nil {
 		return err
@@ -183,23 +187,22 @@ func (s Store) makeRoom(ctx context.Context, bytes int) error {
 
 // Load returns the content of a listed checkpoint, or ErrDamaged.
 func (s Store) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
-	var packed, data bytes.Buffer
-	var chunks uint32
+	var chunks []io.Reader
 	err := s.Shard.Checkpoints().Each(ctx, []string{s.subject("C", c.nuid)}, func(m streams.Message) error {
-		chunks++
-		packed.Write(m.Data)
+		chunks = append(chunks, bytes.NewReader(m.Data))
 		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", c.Name(), err)
 	}
-	if chunks != c.chunks {
-		return nil, fmt.Errorf("%s is %w: it has %d of %d chunks", c.Name(), ErrDamaged, chunks, c.chunks)
+	if len(chunks) != int(c.chunks) {
+		return nil, fmt.Errorf("%s is %w: it has %d of %d chunks", c.Name(), ErrDamaged, len(chunks), c.chunks)
 	}
-	if _, err := data.ReadFrom(s2.NewReader(&packed)); err != nil { // every block has a checksum
+	data, err := io.ReadAll(s2.NewReader(io.MultiReader(chunks...))) // every block has a checksum
+	if err != nil {
 		return nil, fmt.Errorf("%s is %w: %w", c.Name(), ErrDamaged, err)
 	}
-	return data.Bytes(), nil
+	return data, nil
 }
 
 // Delete removes listed checkpoints without trace. The library would leave a marker for each.
