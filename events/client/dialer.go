@@ -40,6 +40,7 @@ type dialer struct {
 
 	awaySince atomic.Pointer[time.Time] // when the given addresses were first dialled since one last spoke
 	encrypted bool                      // the last connection has had its handshake
+	last      net.Conn
 }
 
 // withDialer must be the last option. It leaves alone a dialer of the caller's own.
@@ -67,8 +68,17 @@ func addresses(urls string) map[string]string {
 	return schemes
 }
 
-// Dial implements nats.CustomDialer.
-func (d *dialer) Dial(_, address string) (net.Conn, error) {
+// Dial implements nats.CustomDialer. It closes the last connection, which nats.go leaves open if it gave
+// up on the server's greeting: a hub that is starting would hold several for each site.
+func (d *dialer) Dial(_, address string) (_ net.Conn, err error) {
+	if d.last != nil {
+		d.last.Close()
+	}
+	d.last, err = d.dial(address)
+	return d.last, err
+}
+
+func (d *dialer) dial(address string) (net.Conn, error) {
 	d.encrypted = false
 	scheme, given := d.given[address]
 	if !given {

@@ -175,6 +175,7 @@ func (h *hub) crash() time.Duration {
 	began := time.Now()
 	h.start()
 	took := time.Since(began)
+	fmt.Printf("%s: ready %.1f s after SIGKILL\n", h.t.Name(), took.Seconds())
 	harness.Eventually(h.t, h.client.JetStream().Conn().Flush)
 	return took
 }

@@ -66,11 +66,25 @@ func openShops(t *testing.T, program string, n int) *shops {
 		parts = append(parts, fmt.Sprintf("%s %.0f", part, s.diskMebibytes(part)))
 	}
 	fmt.Printf("%s: %.1f s of CPU, %.0f MiB of memory, %.0f MiB of disk (%s)\n", t.Name(), s.syncCPU, s.memory, s.disk, strings.Join(parts, ", "))
+	s.awaitQuiet()
 	for _, question := range questions {
 		s.answers = append(s.answers, s.timeAnswer(question))
 	}
 	fmt.Printf("%s: answers in %.0f ms\n", t.Name(), s.answers)
 	return s
+}
+
+// awaitQuiet lets the hub finish the snapshot and the segments that a first sync has made due.
+func (s *shops) awaitQuiet() {
+	const spell = 3 * time.Second
+	harness.Within(s.t, 10*time.Minute, func() error {
+		before := cpu(s.t, s.PID())
+		time.Sleep(spell)
+		if used := cpu(s.t, s.PID()) - before; used > spell/3 {
+			return fmt.Errorf("the hub used %s of CPU in %s", used, spell)
+		}
+		return nil
+	})
 }
 
 // send publishes a site's entries under a source that its probes do not use.
