@@ -87,13 +87,15 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 			}
 		})
 	}
-	return func() {
+	stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
 		for _, box := range boxes {
 			harness.Must(t, box.Close())
 		}
-	}
+	})
+	t.Cleanup(stop)
+	return stop
 }
 
 func (a *agents) awaitConnected(t *testing.T) {

@@ -58,8 +58,17 @@ func startProgram(t *testing.T, program string, flags ...string) *hub {
 		h.cli.Env = append(h.cli.Env, "FLEETSTREAM_CREDS="+cfg.Creds)
 	}
 	h.start()
-	h.admin, h.client = cfg, harness.Connect(t, cfg)
+	h.admin = cfg
+	h.client = h.connect()
 	return h
+}
+
+// connect is without the harness's frequent pings, which time out while this process is at its busiest.
+func (h *hub) connect() *client.Client {
+	c, err := client.Connect(h.admin)
+	harness.Must(h.t, err)
+	h.t.Cleanup(c.Close)
+	return c
 }
 
 func (h *hub) start() {

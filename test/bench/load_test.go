@@ -130,7 +130,7 @@ func (h *hub) latencies(load func()) (all []float64) {
 	ctx, cancel := context.WithCancel(h.t.Context())
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
-		for batch := range harness.Connect(h.t, h.admin).Watch(ctx, client.Start{}) {
+		for batch := range h.connect().Watch(ctx, client.Start{}) {
 			for _, e := range batch.Events {
 				if health, ok := e.(*events.HealthEvent); ok {
 					if sent, err := strconv.ParseInt(health.Condition(events.ConditionReady).Message, 10, 64); err == nil {

@@ -39,7 +39,7 @@ var questions = []string{"get objects --not-ready", "get endpoints --address 203
 func openShops(t *testing.T, program string, n int) *shops {
 	s := &shops{hub: startProgram(t, program, "--auth")}
 	s.fleet = enrol(t, s.hub, n)
-	t.Cleanup(s.fleet.probe(t, probeInterval))
+	s.fleet.probe(t, probeInterval)
 	time.Sleep(probeInterval)
 	s.settle()
 	name := fmt.Sprint(filepath.Base(t.Name()), "-sync")
