@@ -40,8 +40,8 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 	dialling.SetLimit(16)
 	for i := range n {
 		dialling.Go(func() (err error) {
-			// The agent pings this seldom too.
-			a.clients[i], err = client.Connect(client.Config{URL: h.nats, Creds: filepath.Join(dir, siteName(i)+".creds")}, nats.PingInterval(10*time.Minute))
+			// The agent pings this seldom too, and is this patient.
+			a.clients[i], err = client.Connect(client.Config{URL: h.nats, Creds: filepath.Join(dir, siteName(i)+".creds")}, nats.PingInterval(10*time.Minute), nats.Timeout(20*time.Second))
 			if err == nil {
 				t.Cleanup(a.clients[i].Close)
 				_, err = a.clients[i].JetStream().Conn().TLSConnectionState()
@@ -57,7 +57,11 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 // wait for its answer, which costs the hub more.
 const maxOutboxes = 9500
 
+// rampUp spreads the agents' first probes, for each of which an outbox writes to its disk.
+const rampUp = 30 * time.Second
+
 // probe has each agent add a probe to its outbox at an interval, evenly spread, until stop is called.
+// It returns once all have begun.
 func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -80,7 +84,7 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 			send = func() { _ = boxes[i].Add(probe) }
 		}
 		running.Go(func() {
-			next := began.Add(interval * time.Duration(i) / time.Duration(len(a.clients)))
+			next := began.Add(rampUp * time.Duration(i) / time.Duration(len(a.clients)))
 			for retry.Sleep(ctx, time.Until(next)) == nil {
 				send()
 				next = next.Add(interval * (1 + time.Since(next)/interval)) // a probe that was missed is not made up for
@@ -95,6 +99,7 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 		}
 	})
 	t.Cleanup(stop)
+	time.Sleep(rampUp + time.Second)
 	return stop
 }
 
@@ -124,7 +129,6 @@ func TestEnrolledAgents(t *testing.T) {
 	t.Run("cost", func(t *testing.T) { gateCost(t, h, fleet, lease) })
 	t.Run("restart", func(t *testing.T) {
 		defer fleet.probe(t, probeInterval)()
-		time.Sleep(probeInterval)
 		harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
 		ready, unknown := restartUnder(h, fleet)
 		row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", n), fmt.Sprintf("%d went Unknown; ready in %.1f s", unknown, ready.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
@@ -134,18 +138,19 @@ func TestEnrolledAgents(t *testing.T) {
 func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
 	n := len(fleet.clients)
 	stop := fleet.probe(t, time.Duration(n)*time.Second/probeRate)
-	time.Sleep(15 * time.Second) // each outbox writes to its disk for its first probe
 	h.settle()
 	defer h.profile("gate")()
 	var stored uint64
+	var took time.Duration
 	cost := cpuEach(t, func() int {
-		before := h.open(streams.Shard.Log).State.LastSeq
+		before := h.open(streams.Shard.Log).State
 		time.Sleep(window)
-		stored = h.open(streams.Shard.Log).State.LastSeq - before
+		after := h.open(streams.Shard.Log).State
+		stored, took = after.LastSeq-before.LastSeq, after.LastTime.Sub(before.LastTime)
 		return int(stored)
 	}, h.PID())
 	stop()
-	rate := float64(stored) / window.Seconds()
+	rate := float64(stored) / took.Seconds()
 	timesLess(fmt.Sprintf("Hub CPU for a probe from the outboxes of %d agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 20)
 	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", "10,000/s", verdict(rate > 0.99*probeRate))
 	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))

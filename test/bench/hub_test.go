@@ -87,8 +87,11 @@ func (h *hub) setPolicy(silence time.Duration) {
 }
 
 func (h *hub) open(stream func(streams.Shard) streams.Stream) streams.Handle {
-	handle, err := stream(harness.Shard(h.client)).Open(h.t.Context())
-	harness.Must(h.t, err)
+	var handle streams.Handle
+	harness.Eventually(h.t, func() (err error) {
+		handle, err = stream(harness.Shard(h.client)).Open(h.t.Context())
+		return err
+	})
 	return handle
 }
 

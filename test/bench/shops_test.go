@@ -40,7 +40,6 @@ func openShops(t *testing.T, program string, n int) *shops {
 	s := &shops{hub: startProgram(t, program, "--auth")}
 	s.fleet = enrol(t, s.hub, n)
 	s.fleet.probe(t, probeInterval)
-	time.Sleep(probeInterval)
 	s.settle()
 	name := fmt.Sprint(filepath.Base(t.Name()), "-sync")
 	stopProfile := s.profile(name)

@@ -65,8 +65,12 @@ func Start(cfg Config) (*Broker, error) {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	b.guard.server = b.server
-	if err = b.run(cfg.Log); err == nil && cfg.Operator != "" {
+	log := newLogger(cfg.Log)
+	if err = b.run(log); err == nil && cfg.Operator != "" {
 		err = b.guard.start()
+	}
+	if err == nil && cfg.Listen != "" {
+		err = b.listen(log)
 	}
 	if err != nil {
 		b.Stop()
@@ -77,7 +81,7 @@ func Start(cfg Config) (*Broker, error) {
 
 func (cfg Config) options() (*server.Options, error) {
 	opts := &server.Options{
-		ServerName: "fleetstream", NoSigs: true, DontListen: cfg.Listen == "",
+		ServerName: "fleetstream", NoSigs: true, DontListen: true,
 		JetStream: true, StoreDir: cfg.Dir, SyncAlways: cfg.Sync == 0, SyncInterval: cfg.Sync,
 		// Each stream has its own limit. The server's default would also want all of them free on disk at once.
 		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
@@ -105,8 +109,7 @@ func split(address string, host *string, port *int) error {
 	return nil
 }
 
-func (b *Broker) run(to zerolog.Logger) error {
-	log := newLogger(to)
+func (b *Broker) run(log logger) error {
 	b.server.SetLogger(log, false, false)
 	b.server.Start()
 	for {
@@ -118,6 +121,18 @@ func (b *Broker) run(to zerolog.Logger) error {
 		if b.server.ReadyForConnections(100 * time.Millisecond) {
 			return nil
 		}
+	}
+}
+
+// listen comes once the streams are recovered, which can take a minute. A fleet that was let knock
+// meanwhile would take the processors and the open files that recovery needs.
+func (b *Broker) listen(log logger) error {
+	b.server.AcceptLoop(make(chan struct{})) // it returns once it listens
+	select {
+	case err := <-log.fatal:
+		return err
+	default:
+		return nil
 	}
 }
 

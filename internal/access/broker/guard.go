@@ -8,11 +8,16 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 )
+
+// maxWaiting bounds the connections that wait for the guard to open. Each keeps its socket until then,
+// also once its site has given up and dialled again.
+const maxWaiting = 2000
 
 // guard admits connections, each into the account of its role. The hub's account is the server's
 // global one, so that a data folder keeps its streams when authentication is turned on.
@@ -26,6 +31,8 @@ type guard struct {
 	used   func(auth.Identity)
 	open   chan struct{}
 	once   sync.Once
+	// waiting counts the connections that have come before that.
+	waiting atomic.Int64
 	// admitting is held from a key's lookup until its connection can be found and cut.
 	admitting sync.RWMutex
 
@@ -67,6 +74,19 @@ func (g *guard) admit(holder func(string) (auth.Identity, bool), used func(auth.
 	})
 }
 
+// awaitOpen returns false if too many wait already, or the broker stops first.
+func (g *guard) awaitOpen() bool {
+	select {
+	case <-g.open:
+	default:
+		if g.waiting.Add(1) > maxWaiting {
+			return false
+		}
+		<-g.open
+	}
+	return g.holder != nil
+}
+
 // Check implements server.Authentication. It costs one signature: the key's standing comes from the
 // roster, so nothing in the JWT needs to be believed.
 func (g *guard) Check(c server.ClientAuthentication) bool {
@@ -74,8 +94,7 @@ func (g *guard) Check(c server.ClientAuthentication) bool {
 	if subtle.ConstantTimeCompare([]byte(opts.Token), []byte(g.password)) == 1 {
 		return true
 	}
-	<-g.open
-	if g.holder == nil {
+	if !g.awaitOpen() {
 		_ = g.server.DisconnectClientByID(c.GetID()) // so that it is not told that its credentials are bad
 		return false
 	}
