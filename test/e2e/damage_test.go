@@ -212,17 +212,17 @@ func TestZeroedPageOfACompressedBlock(t *testing.T) {
 	t.Parallel()
 	const n = 9000 // enough to fill a block of each stream
 	s := stocked(t, n)
-	s.Stop() // for a snapshot that covers the log's
+	s.Stop()
 	s.start()
 	s.whole(n)
 	s.Kill()
-	for _, stream := range []string{"KV_FLEET_STATE_main", "FLEET_STATUS_main", "FLEET_LOG_main"} {
+	for _, stream := range []string{"KV_FLEET_STATE_main", "FLEET_STATUS_main"} {
 		harness.ZeroPage(t, compressedBlock(t, s, stream), 0.5)
 	}
 	s.start()
 	s.whole(n)
 	kept, _ := filepath.Glob(filepath.Join(s.data, "nats", "damaged-*"))
-	equal(t, "blocks set aside", len(kept), 3)
+	equal(t, "blocks set aside", len(kept), 2)
 }
 
 func TestABlockThatIsDamagedUnderARunningHub(t *testing.T) {

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"io"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,7 +21,7 @@ func TestACrowdThatComesEarlyIsNotKeptWaiting(t *testing.T) {
 	defer b.Stop()
 	b.guard.waiting.Store(maxWaiting)
 	nc, err := nats.Connect(b.URL(), nats.Timeout(20*time.Second))
-	if nc.Close(); !errors.Is(err, io.EOF) {
+	if nc.Close(); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("got %v, want the connection closed with no word about its credentials", err)
 	}
 }

@@ -146,8 +146,9 @@ func (s Shard) configs(set Settings) []jetstream.StreamConfig {
 	if set.Embedded {
 		// A restarted hub need not wait out its own lease. The user's servers may have no memory store.
 		lease.Storage = jetstream.MemoryStorage
-		// Only here can the hub take a damaged compressed block out of the way.
-		log.Compression, status.Compression, state.Compression = jetstream.S2Compression, jetstream.S2Compression, jetstream.S2Compression
+		// Only here can the hub take a damaged compressed block out of the way. The log stays plain: its reader
+		// would stand still while each block is compressed, and damage would cost a whole block of entries.
+		status.Compression, state.Compression = jetstream.S2Compression, jetstream.S2Compression
 		// The bucket has one writer, and the status stream gives it again: see Stream.Pour.
 		state.PersistMode, state.AllowAtomicPublish = jetstream.AsyncPersistMode, false
 	}
