@@ -91,7 +91,7 @@ func (w *worker) read(ctx context.Context) error {
 	case writing && len(w.queue.events) > 0:
 		wait = 0
 	case writing && w.capture != nil:
-		wait = time.Millisecond // a snapshot that never paused would keep the runtime from polling the network
+		wait = time.Millisecond // to come back for the snapshot's next step
 	}
 	if (len(w.queue.events) > maxUnwritten || w.queue.bytes > maxUnwrittenBytes) && w.writable() {
 		return retry.Sleep(ctx, wait)

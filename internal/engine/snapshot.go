@@ -32,24 +32,28 @@ type saved struct {
 	logSeq, epoch      uint64
 	at                 time.Time
 	capturing, folding time.Duration
+	// rested is when the next step may be taken.
+	rested time.Time
 }
 
 // snapshot takes one short step towards the next snapshot, so that entries never wait long for it.
+// It rests twice as long after each: on two processors the collector may have the other.
 func (w *worker) snapshot() {
 	w.foldMu.Lock()
 	defer w.foldMu.Unlock()
 	if w.capture == nil && w.snapshotDue() && len(w.snapshots) == 0 {
 		w.beginSnapshot()
 	}
-	if w.capture == nil {
+	began := time.Now()
+	if w.capture == nil || began.Before(w.saved.rested) {
 		return
 	}
-	began := time.Now()
 	if w.capture.Step() {
 		w.snapshots <- *w.capture
 		w.capture = nil
 	}
-	w.saved.capturing += time.Since(began)
+	took := time.Since(began)
+	w.saved.capturing, w.saved.rested = w.saved.capturing+took, began.Add(3*took)
 }
 
 func (w *worker) snapshotDue() bool {
