@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -57,15 +58,20 @@ func enrol(t *testing.T, h *hub, n int) *agents {
 // wait for its answer, which costs the hub more.
 const maxOutboxes = 9500
 
-// rampUp spreads the agents' first probes, for each of which an outbox writes to its disk.
-const rampUp = 30 * time.Second
+// inMemory returns a folder for outboxes. On a disk, their fsyncs would hold up the hub's and each other's.
+func inMemory(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "fleetstream")
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
 
-// probe has each agent add a probe to its outbox at an interval, evenly spread, until stop is called.
+// probe has each agent add a probe to its outbox at an interval, evenly spread, until stop is called or the test ends.
 // It returns once all have begun.
 func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	dir, boxes := t.TempDir(), make([]*client.Outbox, min(len(a.clients), maxOutboxes))
+	dir, boxes := inMemory(t), make([]*client.Outbox, min(len(a.clients), maxOutboxes))
 	probe := &events.Probe{Status: events.True, Reason: events.ReasonReady, Version: "v1.34.3+k3s1", Agent: "v1.0.0"}
 	var opening errgroup.Group
 	opening.SetLimit(16)
@@ -84,7 +90,7 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 			send = func() { _ = boxes[i].Add(probe) }
 		}
 		running.Go(func() {
-			next := began.Add(rampUp * time.Duration(i) / time.Duration(len(a.clients)))
+			next := began.Add(probeInterval * time.Duration(i) / time.Duration(len(a.clients)))
 			for retry.Sleep(ctx, time.Until(next)) == nil {
 				send()
 				next = next.Add(interval * (1 + time.Since(next)/interval)) // a probe that was missed is not made up for
@@ -99,7 +105,7 @@ func (a *agents) probe(t *testing.T, interval time.Duration) (stop func()) {
 		}
 	})
 	t.Cleanup(stop)
-	time.Sleep(rampUp + time.Second)
+	time.Sleep(probeInterval + time.Second)
 	return stop
 }
 
@@ -126,18 +132,21 @@ func TestEnrolledAgents(t *testing.T) {
 	harness.Publish(t, h.client, others...)
 	fleet := enrol(t, h, n)
 
-	t.Run("cost", func(t *testing.T) { gateCost(t, h, fleet, lease) })
 	t.Run("restart", func(t *testing.T) {
-		defer fleet.probe(t, probeInterval)()
+		fleet.probe(t, probeInterval)
 		harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Selector: "link=tls", Priority: 1, SilenceLimit: new(events.Duration(silenceLimit))}})
 		ready, unknown := restartUnder(h, fleet)
 		row(fmt.Sprintf("SIGKILL and restart under %d TLS connections", n), fmt.Sprintf("%d went Unknown; ready in %.1f s", unknown, ready.Seconds()), "", "", "none Unknown", verdict(unknown == 0))
 	})
+	harness.Publish(t, h.client, events.Entry{Payload: &events.Policy{Name: "agents", Deleted: true}})
+	for _, offered := range []int{probeRate / 2, probeRate} {
+		t.Run(fmt.Sprint("cost-", offered), func(t *testing.T) { gateCost(t, h, fleet, offered, lease) })
+	}
 }
 
-func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
+func gateCost(t *testing.T, h *hub, fleet *agents, offered int, lease figure) {
 	n := len(fleet.clients)
-	stop := fleet.probe(t, time.Duration(n)*time.Second/probeRate)
+	stop := fleet.probe(t, time.Duration(n)*time.Second/time.Duration(offered))
 	h.settle()
 	defer h.profile("gate")()
 	var stored uint64
@@ -152,7 +161,7 @@ func gateCost(t *testing.T, h *hub, fleet *agents, lease figure) {
 	stop()
 	rate := float64(stored) / took.Seconds()
 	timesLess(fmt.Sprintf("Hub CPU for a probe from the outboxes of %d agents, by TLS and the gate, `--sync always`", n), figuref("%.1f µs", cost), lease, 20)
-	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", "10,000/s", verdict(rate > 0.99*probeRate))
+	row("The same: rate held", fmt.Sprintf("%.0f/s", rate), "", "", fmt.Sprint(offered, "/s"), verdict(rate > 0.99*float64(offered)))
 	note("The same: the hub's memory", fmt.Sprintf("%.0f MiB", h.mebibytes("VmRSS")))
 }
 
