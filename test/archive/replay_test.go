@@ -119,6 +119,32 @@ func TestAMissingOrDamagedSegmentIsNamed(t *testing.T) {
 	named("missing")
 }
 
+func TestACopyThatLacksItsEndsSaysSo(t *testing.T) {
+	t.Parallel()
+	h := harness.StartHub(t, seeded(t), brief)
+	awaitTrim(t, h.Client())
+	h.Stop()
+	cli, folder := offline(t), folderOf(h)
+	all := segments(folder)
+	without := func(paths []string, check func()) {
+		for _, path := range paths {
+			harness.Must(t, os.Rename(path, path+".away"))
+			defer func() { harness.Must(t, os.Rename(path+".away", path)) }()
+		}
+		check()
+	}
+	without(all[1:], func() {
+		for _, args := range [][]string{{"replay"}, {"replay", "--verify"}, {"export"}} {
+			fails(t, cli.Run(append(args, "--archive", folder)...), filepath.Base(all[1])+" is missing")
+		}
+	})
+	without(all[:1], func() {
+		for _, args := range [][]string{{"export"}, {"restore", "--data", t.TempDir()}} {
+			contains(t, cli.Run(append(args, "--archive", folder)...).Stderr, "segment with entry 1 is missing")
+		}
+	})
+}
+
 func TestTheArchiveKeepsWithinItsBounds(t *testing.T) {
 	t.Parallel()
 	h := harness.StartHub(t, seeded(t), brief, func(cfg *hub.Config) { cfg.ArchiveAge = 2 * time.Second })

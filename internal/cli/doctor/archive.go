@@ -29,7 +29,7 @@ func (e *examination) archive(status control.Status) {
 	}
 	if a.Faults > 0 {
 		e.note("archive", true, Fail, fmt.Sprintf("%d missing or damaged: %s", a.Faults, strings.Join(a.Named, "; ")),
-			"put the files back from a copy, or delete them and all that are older")
+			"put the files back from a copy, or delete them and all that are older, in _snapshots too")
 	}
 	if a.Breaks > 0 { // nothing can mend one, so it is no warning
 		e.note("archive", false, OK, "the archive has recorded "+english.Plural(a.Breaks, "break", "")+", of a hole, a restore or a lost tail; --since reaches what lies before", "")

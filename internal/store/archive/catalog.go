@@ -225,6 +225,14 @@ func (c *Catalog) Missing() (faults []error) {
 	return faults
 }
 
+// EndsAt returns an error if the chain cannot end before a slot, since a snapshot lies further on.
+func (c *Catalog) EndsAt(next Slot) error {
+	if slices.ContainsFunc(c.Snapshots, func(s Snapshot) bool { return s.Run > next.Run || s.Run == next.Run && s.LogSeq >= next.First }) {
+		return fault(next.name(c.shard), ErrMissing)
+	}
+	return nil
+}
+
 // Reach returns the oldest snapshot from which a run's segments lead to the end of the chain, given
 // which files are damaged.
 func (c *Catalog) Reach(run int, damaged map[string]error) (Snapshot, bool) {

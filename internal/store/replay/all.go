@@ -12,11 +12,14 @@ import (
 )
 
 // All calls visit with every entry that is kept, each once and oldest first, or until it returns false.
-// It crosses the archive's breaks, and calls note at each, and if the first entry is not the log's very first.
+// It crosses the archive's breaks, and calls note at each, at a missing segment, and if the first entry is not the log's very first.
 func All(ctx context.Context, src Source, note func(string), visit func(events.Record) bool) error {
 	catalog, err := archive.List(ctx, src.Archive, src.Shard.Name)
 	if err != nil {
 		return err
+	}
+	for _, err := range catalog.Missing() {
+		note(err.Error())
 	}
 	r, begun := &Replay{src: src}, false
 	noting := func(rec events.Record) bool {

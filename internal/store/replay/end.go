@@ -46,6 +46,9 @@ func ArchiveEnd(ctx context.Context, src Source) (end End, notes []string, err e
 	if notes = log.Notes; errors.Is(err, ErrBreak) || archive.IsFault(err) {
 		notes, err = append(notes, err.Error()+"; this goes no further"), nil
 	}
+	for _, missing := range log.catalog.Missing() {
+		notes = append(notes, missing.Error()+", and so is that part of history")
+	}
 	at := fold.Position()
 	end = End{Shard: src.Shard.Name, Encoding: chain.encoding, At: checkpoints.Checkpoint{
 		Kind: checkpoints.Snapshot, Rules: processors.Rules, Time: at.Time, Losses: log.From.Losses, LogSeq: at.LogSeq, StatusSeq: chain.Seq, Chain: chain.Sum,

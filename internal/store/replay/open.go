@@ -130,7 +130,7 @@ func (s Source) further(ctx context.Context, logged *Replay, failure error, unbr
 	case logged != nil:
 		logged.Notes = notes
 	case s.offline():
-		failure = fmt.Errorf("the archive holds no snapshot of shard %s to start from", s.Shard.Name)
+		failure = fmt.Errorf("the archive holds no snapshot of shard %s to start from; --archive names the folder or prefix that has shard=NAME in it", s.Shard.Name)
 		for _, note := range notes {
 			failure = fmt.Errorf("%w; %s", failure, note)
 		}

@@ -77,8 +77,11 @@ func (r *Replay) Each(ctx context.Context, visit func(events.Record) bool) error
 	}
 	for before := uint64(math.MaxUint64); ; {
 		more, err := r.eachArchived(ctx, visit)
-		if err != nil || !more || r.src.offline() {
+		if err != nil || !more {
 			return err
+		}
+		if r.src.offline() {
+			return r.catalog.EndsAt(r.Tail.Next)
 		}
 		if err = r.src.continues(ctx, r.Tail); err == nil {
 			r.inLog = true
