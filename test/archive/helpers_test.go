@@ -18,6 +18,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/hub"
 	"github.com/fleetstream/fleetstream/internal/ingest/sim"
+	"github.com/fleetstream/fleetstream/internal/store/archive"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/test/harness"
 )
@@ -139,6 +140,20 @@ func segments(folder string) []string {
 	paths := must(filepath.Glob(filepath.Join(folder, "shard=main", "day=*", "*.parquet")))
 	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	return paths
+}
+
+// segmentAt returns the path of the segment that holds a time of the seeded past, and its end. Where
+// segments end depends on when the hub took its snapshots.
+func segmentAt(t *testing.T, folder string, afterMidnight time.Duration) (path string, end time.Time) {
+	t.Helper()
+	catalog := must(archive.List(t.Context(), archive.Folder(folder), "main"))
+	for _, at := range catalog.Segments {
+		if end = must(catalog.Header(t.Context(), at)).End; end.After(midnight.Add(afterMidnight)) {
+			return filepath.Join(folder, at.Name), end
+		}
+	}
+	t.Fatalf("the archive ends at %s", end)
+	return "", end
 }
 
 func flipByte(t *testing.T, path string) (undo func()) {

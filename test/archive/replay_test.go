@@ -96,7 +96,7 @@ func TestAMissingOrDamagedSegmentIsNamed(t *testing.T) {
 	h.Stop()
 	h.Config.LogAge = time.Hour // so that the files stay few
 	h.Start()
-	path := segments(folderOf(h))[1]
+	path, end := segmentAt(t, folderOf(h), 30*time.Second)
 	name := filepath.Base(path)
 	named := func(how string) {
 		t.Helper()
@@ -105,8 +105,8 @@ func TestAMissingOrDamagedSegmentIsNamed(t *testing.T) {
 		}
 		contains(t, fmt.Sprint(readError(t, h.Client())), name+" is "+how)
 		status := awaitStatus(t, h.Client(), func(a control.Archive) bool { return strings.Contains(fmt.Sprint(a.Named), how) })
-		if status.ReplayFrom.Before(midnight.Add(time.Hour)) {
-			t.Errorf("replay is said to reach back to %s", status.ReplayFrom)
+		if status.ReplayFrom.Before(end) {
+			t.Errorf("replay is said to reach back to %s, and the segment ends at %s", status.ReplayFrom, end)
 		}
 		if r := cli.Run("doctor"); r.Code == 0 || !strings.Contains(r.Stdout, name[:8]) {
 			t.Errorf("doctor does not name it:\n%s", r.Stdout)

@@ -32,7 +32,7 @@ func TestRebuildGetsBackWhatTheStatusStreamLacks(t *testing.T) {
 	contains(t, cli.OK("rebuild", "sql"), "the history from "+stamp(-2*time.Minute), "by today's rules (2)")
 	same(t, "history after a rebuild", history(t, h), want)
 
-	path := segments(folderOf(h))[1]
+	path, _ := segmentAt(t, folderOf(h), 30*time.Second)
 	mend := flipByte(t, path)
 	fails(t, cli.Run("rebuild", "sql"), "would lose", "nothing was dropped")
 	contains(t, cli.Run("rebuild", "sql", "--force").Stderr, filepath.Base(path)+" is damaged")
