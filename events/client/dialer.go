@@ -26,9 +26,13 @@ const (
 	// A client that waits for its hub turns to the servers that a NATS cluster advertises only once
 	// its own have been away for advertisedAfter, and not for long. Behind a load balancer they lead nowhere.
 	advertisedAfter, advertisedTimeout = 3 * time.Second, 2 * time.Second
-	// oneOfSeveralTimeout keeps one unreachable server from using up a site's silence limit.
-	oneOfSeveralTimeout = 8 * time.Second
+	// These bound the time to connect to one of several servers.
+	minPatience, maxPatience = 2 * time.Second, 8 * time.Second
 )
+
+// patience keeps one unreachable server from using up a site's silence limit. While another has just
+// spoken, the server is suspected and not the link; the longer all are away, the longer each may take.
+func patience(away time.Duration) time.Duration { return min(minPatience+away, maxPatience) }
 
 // dialer reaches NATS through what stands before it at a site: an HTTP proxy, a load balancer, or
 // a proxy that ends TLS. nats.go makes one call at a time.
@@ -84,10 +88,11 @@ func (d *dialer) dial(address string) (net.Conn, error) {
 	if !given {
 		return d.dialAdvertised(address)
 	}
-	d.awaySince.CompareAndSwap(nil, new(time.Now()))
+	since := cmp.Or(d.awaySince.Load(), new(time.Now()))
+	d.awaySince.Store(since)
 	timeout := d.options.Timeout
 	if len(d.given) > 1 {
-		timeout = min(timeout, oneOfSeveralTimeout)
+		timeout = min(timeout, patience(time.Since(*since)))
 	}
 	conn, err := d.connect(address, timeout)
 	if err != nil {

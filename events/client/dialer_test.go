@@ -1,9 +1,11 @@
 package client_test
 
 import (
+	"context"
 	"io"
 	"net"
 	"runtime/debug"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,5 +31,29 @@ func TestAConnectionThatWasGivenUpIsClosed(t *testing.T) {
 			t.Errorf("attempt %d stayed open: %v", attempt, err)
 		}
 		conn.Close()
+	}
+}
+
+func TestOneOfSeveralServersGetsLittleTimeUntilAllAreAway(t *testing.T) {
+	var given []time.Duration
+	grown := make(chan struct{})
+	unreachable := &net.Dialer{ControlContext: func(ctx context.Context, _, _ string, _ syscall.RawConn) error {
+		if deadline, _ := ctx.Deadline(); len(given) == 0 || given[len(given)-1] <= 3*time.Second {
+			if given = append(given, time.Until(deadline)); given[len(given)-1] > 3*time.Second {
+				close(grown)
+			}
+		}
+		return syscall.EHOSTUNREACH
+	}}
+	c, err := client.Connect(client.Config{URL: harness.FreeAddress(t) + "," + harness.FreeAddress(t), Wait: true}, nats.Dialer(unreachable))
+	harness.Must(t, err)
+	defer c.Close()
+	select {
+	case <-grown:
+	case <-time.After(time.Minute):
+		t.Fatal("a slow link never gets more time")
+	}
+	if given[0] > 3*time.Second {
+		t.Errorf("the first server may take %s", given[0])
 	}
 }

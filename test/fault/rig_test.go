@@ -131,7 +131,7 @@ func (r *rig) startServers(accounts string) {
 	}
 	r.urls = strings.Join(urls, ",")
 	for _, s := range r.servers {
-		config := fmt.Sprintf("server_name: %s\nhttp: 8222\njetstream { store_dir: %q, max_file_store: 1TB }\ncluster { name: test, port: 6222, routes: [%s] }\n%s",
+		config := fmt.Sprintf("server_name: %s\nhttp: 8222\njetstream { store_dir: %q, max_file_store: 1TB }\ncluster { name: test, port: 6222, ping_interval: \"3s\", routes: [%s] }\n%s",
 			s.name, s.disk, strings.Join(routes, ", "), accounts)
 		harness.Must(r.t, os.WriteFile(s.config, []byte(config), 0o600))
 		r.startServer(s)
