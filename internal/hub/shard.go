@@ -117,6 +117,7 @@ func (s *shard) lead(ctx context.Context) {
 	shared.Go(func() { s.runFeeds(ctx, true) })
 	shared.Go(func() { s.sendAlerts(ctx) })
 	shared.Go(func() { s.keepBucket(ctx) })
+	shared.Go(func() { s.scrubBucket(ctx) })
 	for retry.Sleep(ctx, 5*time.Second) == nil {
 		if slices.ContainsFunc(s.projections, func(f *projection) bool { return errors.Is(f.Progress().Err, state.ErrNoState) }) {
 			s.engine.Resync("the status stream has lost events")

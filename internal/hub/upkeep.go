@@ -130,21 +130,31 @@ func (h *Hub) mendHistory(ctx context.Context) error {
 	return nil
 }
 
-// keepBucket builds the KV bucket again if it has lost keys, and creates it if it is gone.
+// keepBucket creates the KV bucket if it is gone, and builds it again if it has lost keys.
 func (s *shard) keepBucket(ctx context.Context) {
-	for scrubAt := retry.Seldom(time.Now()); retry.Sleep(ctx, 2*time.Second) == nil; { // the projection reads it as it starts
-		began, built := time.Now(), !s.bucket.Progress().Fresh.IsZero()
-		scrub := built && began.After(scrubAt)
-		lost, err := state.LostKeys(ctx, s.Shard, scrub)
-		if scrub {
-			scrubAt = retry.Seldom(began)
-		}
-		if errors.Is(err, streams.ErrNoShard) {
-			lost = s.engine.Prepare(ctx) == nil
-		}
-		if lost && built {
-			s.log.Error().Err(s.bucket.Rebuild(ctx)).Msg("the KV bucket has lost keys; building it again")
-		}
+	for retry.Sleep(ctx, 2*time.Second) == nil {
+		s.checkBucket(ctx, false)
+	}
+}
+
+// scrubBucket looks for the losses that the server has not come across. The projection does so as it starts.
+func (s *shard) scrubBucket(ctx context.Context) {
+	const least = 20 * time.Second
+	for pause := least; retry.Sleep(ctx, pause) == nil; {
+		began := time.Now()
+		s.checkBucket(ctx, true)
+		pause = max(least, 4*time.Since(began)) // a scrub takes a twentieth of a processor
+	}
+}
+
+func (s *shard) checkBucket(ctx context.Context, scrub bool) {
+	built := !s.bucket.Progress().Fresh.IsZero()
+	lost, err := state.LostKeys(ctx, s.Shard, scrub && built)
+	if errors.Is(err, streams.ErrNoShard) && !scrub {
+		lost = s.engine.Prepare(ctx) == nil
+	}
+	if lost && built {
+		s.log.Error().Err(s.bucket.Rebuild(ctx)).Msg("the KV bucket has lost keys; building it again")
 	}
 }
 

@@ -119,6 +119,19 @@ func (h *hub) settle() {
 	})
 }
 
+// awaitQuiet lets the hub finish the snapshot and the segments that a burst has made due.
+func (h *hub) awaitQuiet() {
+	const spell = 3 * time.Second
+	harness.Within(h.t, 10*time.Minute, func() error {
+		before := cpu(h.t, h.PID())
+		time.Sleep(spell)
+		if used := cpu(h.t, h.PID()) - before; used > spell/6 {
+			return fmt.Errorf("the hub used %s of CPU in %s", used, spell)
+		}
+		return nil
+	})
+}
+
 // profile saves CPU profiles, if they are wanted, of four seconds each until stop is called. pprof adds them up.
 func (h *hub) profile(name string) (stop func()) {
 	ctx, cancel := context.WithCancel(h.t.Context())

@@ -73,19 +73,6 @@ func openShops(t *testing.T, program string, n int) *shops {
 	return s
 }
 
-// awaitQuiet lets the hub finish the snapshot and the segments that a first sync has made due.
-func (s *shops) awaitQuiet() {
-	const spell = 3 * time.Second
-	harness.Within(s.t, 10*time.Minute, func() error {
-		before := cpu(s.t, s.PID())
-		time.Sleep(spell)
-		if used := cpu(s.t, s.PID()) - before; used > spell/3 {
-			return fmt.Errorf("the hub used %s of CPU in %s", used, spell)
-		}
-		return nil
-	})
-}
-
 // send publishes a site's entries under a source that its probes do not use.
 func (a *agents) send(ctx context.Context, i int, list []events.AgentPayload) error {
 	entries, first := make([]events.Entry, len(list)), uint64(time.Since(a.began).Microseconds())

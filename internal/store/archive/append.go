@@ -109,7 +109,7 @@ func (w *Writer) endRun(ctx context.Context, v view, tail Header, first uint64, 
 func (w *Writer) extend(ctx context.Context, v view, tail Header, until checkpoints.Checkpoint) error {
 	s := &Segment{Header: Header{Slot: tail.Next, Next: tail.Next, End: tail.End, LogSum: tail.LogSum, Losses: tail.Losses}}
 	s.Next.N++
-	reader, read, pause := w.Shard.Log().ReadAfter(tail.Log()), newDigest(), w.pacer(ctx)
+	reader, read, pause := w.Shard.Log().ReadAfter(tail.Log()).Sipping(), newDigest(), w.pacer(ctx)
 	defer reader.Close()
 	midnight, _ := time.Parse(time.DateOnly, s.Slot.Day) // dayOf wrote it
 	var last streams.Message
@@ -182,13 +182,13 @@ func (w *Writer) create(ctx context.Context, name string, data []byte) error {
 	return nil
 }
 
-// pacer returns a function that leaves half of the time to status, unless the log is waiting.
+// pacer returns a function that leaves three quarters of the time to status, unless the log is waiting.
 func (w *Writer) pacer(ctx context.Context) func() {
 	const slice = 2 * time.Millisecond
 	began := time.Now()
 	return func() {
 		if worked := time.Since(began); worked >= slice && !w.hurried.Load() {
-			_ = retry.Sleep(ctx, min(worked, 10*slice)) // the caller's next request reports a context that has ended
+			_ = retry.Sleep(ctx, min(3*worked, 20*slice)) // the caller's next request reports a context that has ended
 			began = time.Now()
 		}
 	}

@@ -134,8 +134,7 @@ func LostKeys(ctx context.Context, shard streams.Shard, scrub bool) (bool, error
 	before, err := ReadCursor(ctx, shard, bucket)
 	read := uint64(math.MaxUint64)
 	if err == nil && scrub {
-		read = 0
-		err = shard.State().Each(ctx, nil, func(streams.Message) error { read++; return nil })
+		read, err = shard.State().Scrub(ctx)
 	}
 	if err != nil {
 		return false, err

@@ -26,6 +26,7 @@ const (
 	silenceLimit = 2 * time.Second
 	readBatch    = 4096
 	readBytes    = 4 << 20
+	sipBatch     = 256
 )
 
 // Reader reads a stream in order. The library's ordered consumer will not do: it skips what was
@@ -33,6 +34,7 @@ const (
 type Reader struct {
 	stream  Stream
 	filters []string
+	sip     bool
 	at      Mark
 	batch   []Message
 
@@ -58,6 +60,12 @@ type delivery struct {
 
 // ReadAfter returns a reader of the messages after a mark. Close it when done.
 func (s Stream) ReadAfter(m Mark) *Reader { return &Reader{stream: s, at: m} }
+
+// Sipping makes a new reader ask for few messages at a time, so that when it pauses the server does too.
+func (r *Reader) Sipping() *Reader {
+	r.sip = true
+	return r
+}
 
 // Mark returns the place of the last message that Next returned.
 func (r *Reader) Mark() Mark { return r.at }
@@ -196,8 +204,12 @@ func (r *Reader) consume(ctx context.Context, h Handle) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &subscription{consumer: consumer, deliveries: make(chan delivery, readBatch), stopped: make(chan struct{})}
-	f.consuming, err = consumer.Consume(f.deliver, jetstream.PullMaxBytes(readBytes))
+	ahead, window := readBatch, jetstream.PullConsumeOpt(jetstream.PullMaxBytes(readBytes))
+	if r.sip {
+		ahead, window = sipBatch, jetstream.PullMaxMessagesWithBytesLimit(sipBatch, readBytes)
+	}
+	f := &subscription{consumer: consumer, deliveries: make(chan delivery, ahead), stopped: make(chan struct{})}
+	f.consuming, err = consumer.Consume(f.deliver, window)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,23 @@ func (r *Reader) endsBefore(ctx context.Context, last uint64) error {
 
 // Each calls visit with a bucket's messages on some subjects, until none is left.
 func (s Stream) Each(ctx context.Context, filters []string, visit func(Message) error) error {
-	r := &Reader{stream: s, filters: filters}
+	return (&Reader{stream: s, filters: filters}).each(ctx, visit)
+}
+
+// Scrub counts the messages that a bucket's server can still read. It takes 2,000 a second at most, a
+// few at a time, since reading millions at full speed would hold status up for a minute.
+func (s Stream) Scrub(ctx context.Context) (read uint64, err error) {
+	const step, pause = 100, 50 * time.Millisecond
+	err = (&Reader{stream: s, sip: true}).each(ctx, func(Message) error {
+		if read++; read%step != 0 {
+			return nil
+		}
+		return retry.Sleep(ctx, pause)
+	})
+	return read, err
+}
+
+func (r *Reader) each(ctx context.Context, visit func(Message) error) error {
 	defer r.Close()
 	var retrier Retrier
 	for wait := time.Duration(0); !r.caughtUp; wait = time.Second {
