@@ -83,7 +83,7 @@ func (e *Engine) cutLog(ctx context.Context, at checkpoints.Checkpoint, older []
 		err = log.Confirm(ctx, at.Log())
 	}
 	if err == nil {
-		_, err = e.checkpoints.Load(ctx, at)
+		err = e.checkpoints.Check(ctx, at)
 	}
 	if streams.LostPlace(err) || errors.Is(err, checkpoints.ErrDamaged) {
 		return errors.Join(err, e.checkpoints.Delete(ctx, at))

@@ -186,23 +186,38 @@ func (s Store) makeRoom(ctx context.Context, bytes int) error {
 }
 
 // Load returns the content of a listed checkpoint, or ErrDamaged.
-func (s Store) Load(ctx context.Context, c Checkpoint) ([]byte, error) {
+func (s Store) Load(ctx context.Context, c Checkpoint) (data []byte, err error) {
+	err = s.read(ctx, c, func(content io.Reader) (err error) {
+		data, err = io.ReadAll(content)
+		return err
+	})
+	return data, err
+}
+
+// Check is Load without the memory for the content.
+func (s Store) Check(ctx context.Context, c Checkpoint) error {
+	return s.read(ctx, c, func(content io.Reader) error {
+		_, err := io.Copy(io.Discard, content)
+		return err
+	})
+}
+
+func (s Store) read(ctx context.Context, c Checkpoint, use func(content io.Reader) error) error {
 	var chunks []io.Reader
 	err := s.Shard.Checkpoints().Each(ctx, []string{s.subject("C", c.nuid)}, func(m streams.Message) error {
 		chunks = append(chunks, bytes.NewReader(m.Data))
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", c.Name(), err)
+		return fmt.Errorf("load %s: %w", c.Name(), err)
 	}
 	if len(chunks) != int(c.chunks) {
-		return nil, fmt.Errorf("%s is %w: it has %d of %d chunks", c.Name(), ErrDamaged, len(chunks), c.chunks)
+		return fmt.Errorf("%s is %w: it has %d of %d chunks", c.Name(), ErrDamaged, len(chunks), c.chunks)
 	}
-	data, err := io.ReadAll(s2.NewReader(io.MultiReader(chunks...))) // every block has a checksum
-	if err != nil {
-		return nil, fmt.Errorf("%s is %w: %w", c.Name(), ErrDamaged, err)
+	if err := use(s2.NewReader(io.MultiReader(chunks...))); err != nil { // every block has a checksum
+		return fmt.Errorf("%s is %w: %w", c.Name(), ErrDamaged, err)
 	}
-	return data, nil
+	return nil
 }
 
 // Delete removes listed checkpoints without trace. The library would leave a marker for each.
