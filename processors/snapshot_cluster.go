@@ -17,8 +17,8 @@ import (
 )
 
 // save returns a view of the cluster that is valid until it changes.
-func (c *cluster) save() *snapshot.Cluster {
-	saved := &snapshot.Cluster{Facts: c.facts.save(), HasCapacity: c.nodes != nil, Outdated: c.outdated, Recounted: c.recounted}
+func (c *cluster) save() snapshot.Cluster {
+	saved := snapshot.Cluster{Facts: c.facts.save(), HasCapacity: c.nodes != nil, Outdated: c.outdated, Recounted: c.recounted}
 	if c.objects != nil {
 		saved.Objects = saveObjects(c.objects)
 	}
@@ -26,7 +26,7 @@ func (c *cluster) save() *snapshot.Cluster {
 		saved.Nodes = convert(c.nodes.Nodes(), saveNode)
 	}
 	if c.services != nil {
-		c.services.save(saved)
+		c.services.save(&saved)
 	}
 	return saved
 }

@@ -43,8 +43,8 @@ func NewEncoder(to io.Writer) *Encoder {
 	return e
 }
 
-// Encode writes one cluster.
-func (e *Encoder) Encode(c *Cluster) error {
+// Encode writes one cluster. Given a pointer, the library would copy each field to see whether it is empty.
+func (e *Encoder) Encode(c Cluster) error {
 	e.plain.Reset()
 	if err := e.in.Encode(c); err != nil {
 		return err
