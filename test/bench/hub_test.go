@@ -119,13 +119,13 @@ func (h *hub) settle() {
 	})
 }
 
-// awaitQuiet lets the hub finish the snapshot and the segments that a burst has made due.
-func (h *hub) awaitQuiet() {
+// awaitQuiet lets the hub finish the snapshot and the segments that a burst has made due. At rest it uses under so many cores.
+func (h *hub) awaitQuiet(cores float64) {
 	const spell = 3 * time.Second
 	harness.Within(h.t, 10*time.Minute, func() error {
 		before := cpu(h.t, h.PID())
 		time.Sleep(spell)
-		if used := cpu(h.t, h.PID()) - before; used > spell/6 {
+		if used := cpu(h.t, h.PID()) - before; used.Seconds() > cores*spell.Seconds() {
 			return fmt.Errorf("the hub used %s of CPU in %s", used, spell)
 		}
 		return nil

@@ -111,7 +111,7 @@ func TestLatency(t *testing.T) {
 		p.flood(20_000)
 		h.settle()
 	}
-	h.awaitQuiet()
+	h.awaitQuiet(0.15)
 	log, checkpoints := h.open(streams.Shard.Log).State, h.open(streams.Shard.Checkpoints).State
 	defer h.profile("trimming")()
 	report("The same, while snapshotting and trimming", 2*window)

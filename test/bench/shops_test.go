@@ -65,7 +65,7 @@ func openShops(t *testing.T, program string, n int) *shops {
 		parts = append(parts, fmt.Sprintf("%s %.0f", part, s.diskMebibytes(part)))
 	}
 	fmt.Printf("%s: %.1f s of CPU, %.0f MiB of memory, %.0f MiB of disk (%s)\n", t.Name(), s.syncCPU, s.memory, s.disk, strings.Join(parts, ", "))
-	s.awaitQuiet()
+	s.awaitQuiet(0.15 + float64(n)/40_000)
 	for _, question := range questions {
 		s.answers = append(s.answers, s.timeAnswer(question))
 	}
