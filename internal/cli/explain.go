@@ -140,7 +140,7 @@ func (x explanation) because() []string {
 		lines = append(lines, line)
 	}
 	if c.Type == events.ConditionReady && x.StatusBegan != nil {
-		lines = append(lines, "probes have said so since "+x.entry(*x.StatusBegan))
+		lines = append(lines, "the probes that made it so began "+x.entry(*x.StatusBegan))
 	}
 	return lines
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +59,17 @@ func optionalDurationFlag(value **time.Duration) parsedFlag[*time.Duration] {
 func timeFlag(value *time.Time) parsedFlag[time.Time] {
 	parse := func(text string) (time.Time, error) { return when.Time(text, time.Now()) }
 	return parsedFlag[time.Time]{value, "TIME", parse, func(time.Time) string { return "" }}
+}
+
+func addressFlag(value *netip.Addr) parsedFlag[netip.Addr] {
+	parse := func(text string) (netip.Addr, error) {
+		address, err := netip.ParseAddr(text)
+		if err != nil {
+			err = errors.New("give one IP address, such as 10.0.0.7, with no port or range")
+		}
+		return address, err
+	}
+	return parsedFlag[netip.Addr]{value, "IP", parse, func(netip.Addr) string { return "" }}
 }
 
 // sizeFlag takes bytes as 512MiB, 4Gi, 2GB or a plain number.

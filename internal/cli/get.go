@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -58,7 +57,7 @@ NAME is that of a group, policy, window or holder for those kinds, and of a clus
 	flags.StringVar(&q.Kind, "kind", "", "only objects of this `KIND`")
 	flags.StringVar(&q.by, "by", "", "count clusters by a `LABEL` or by version, or objects by revision")
 	flags.BoolVarP(&q.watch, "watch", "w", false, "go on, and print each change")
-	flags.Var(parsedFlag[netip.Addr]{&q.Address, "IP", netip.ParseAddr, func(netip.Addr) string { return "" }}, "address", "only services that have this endpoint")
+	flags.Var(addressFlag(&q.Address), "address", "only services that have this endpoint")
 	flags.Var(timeFlag(&q.at), "at", "show the state at this time, such as 2h (ago), a date or RFC 3339")
 	exclude(cmd, "watch", "by", "at")
 	addAllShards(cmd, &q.allShards)

@@ -158,7 +158,7 @@ func (r *replayer) foldLog(ctx context.Context, bar progress) error {
 		r.notef("warning: the log has %s", counted(log.Holes, "hole", "holes"))
 	}
 	if errors.Is(err, replay.ErrBreak) || archive.IsFault(err) {
-		err = fmt.Errorf("%w; replay up to there with --until, or from beyond it with --since", err)
+		err = fmt.Errorf("%w; the replay got to %s: stop before then with --until, or start further on with --since", err, stamp(r.fold.Position().Time))
 	}
 	return err
 }

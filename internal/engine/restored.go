@@ -7,7 +7,7 @@ import (
 	"github.com/fleetstream/fleetstream/internal/retry"
 )
 
-// announceRestore resyncs a shard that was restored from a backup, however many tries that takes.
+// announceRestore resyncs a shard that was restored, however many tries that takes.
 func (e *Engine) announceRestore(ctx context.Context) {
 	for err := e.resyncIfRestored(ctx); err != nil; err = e.resyncIfRestored(ctx) {
 		e.warn(ctx, "cannot tell whether the shard was restored", err)
@@ -33,7 +33,7 @@ func (e *Engine) resyncIfRestored(ctx context.Context) error {
 		return err
 	}
 	resyncs := e.Progress().Resyncs
-	e.Resync("the shard was restored from a backup")
+	e.Resync("the shard was restored from a backup or the archive")
 	for e.Progress().Resyncs == resyncs {
 		if err := retry.Sleep(ctx, poll); err != nil {
 			return err

@@ -59,6 +59,7 @@ func TestGet(t *testing.T) {
 	equal(t, "policy", get[events.Policy](t, cli, "policies").Items[0].Name, "patient")
 	equal(t, "another spelling", len(get[events.EndpointsEvent](t, cli, "endpoints", "--address", "2001:DB8:0::7").Items), 1)
 	equal(t, "another address", len(get[events.EndpointsEvent](t, cli, "endpoints", "--address", "2001:db8::8").Items), 0)
+	fails(t, cli.Run("get", "endpoints", "--address", "10.0.0.0/8"), 2, "give one IP address")
 	equal(t, "counts", strings.Join(strings.Fields(cli.OK("get", "clusters", "--by", "region")), " "),
 		"REGION CLUSTERS READY NOT-READY UNKNOWN HEALTHY <none> 1 1 0 0 1 eu 2 1 1 0 1")
 	contains(t, cli.OK("get", "clusters", "-o", "wide"), `disk\x1b[31m full`, "region=eu")
