@@ -2,6 +2,7 @@ package streams_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -38,5 +39,24 @@ func TestAReaderNeverSkipsInSilence(t *testing.T) {
 		if r.Close(); !slices.Equal(got, c.want) || !errors.Is(err, c.err) {
 			t.Errorf("%s: got %v and %v, want %v and %v", name, got, err, c.want, c.err)
 		}
+	}
+}
+
+func TestAScrubReadsEveryKeyHoweverLarge(t *testing.T) {
+	shard := harness.Shard(harness.Connect(t, client.Config{URL: harness.URLs(harness.StartNATS(t, 1))}))
+	harness.Must(t, shard.Create(t.Context(), streams.Settings{LogBytes: 1 << 20, StatusBytes: 1 << 20}))
+	bucket, err := shard.JS.KeyValue(t.Context(), shard.StateBucket())
+	harness.Must(t, err)
+	const keys = 700
+	for i := range keys {
+		value := []byte("small")
+		if i/10 == 30 { // together they are more than one request may bring
+			value = make([]byte, 1000<<10)
+		}
+		_, err := bucket.Put(t.Context(), fmt.Sprint("key.", i), value)
+		harness.Must(t, err)
+	}
+	if read, err := shard.State().Scrub(t.Context()); read != keys || err != nil {
+		t.Errorf("read %d of %d keys: %v", read, keys, err)
 	}
 }
