@@ -5,10 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -62,26 +60,28 @@ func startQuiet(t *testing.T, flags ...string) (s *served, quiet string) {
 func TestSoakWrapsBothStreamsWithDiskAndMemoryLevel(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
-	s, quiet := startQuiet(t, "--log-size", "1MiB", "--status-size", "2MiB")
+	s, quiet := startQuiet(t, "--log-size", "1MiB", "--status-size", "2MiB", "--pprof")
 	c := s.client()
 	var disk, memory []int64
 	for round := 0; len(disk) < *wrapsFlag; round++ {
 		churn(t, c, round)
 		log, status := open(t, harness.Shard(c).Log()).State, open(t, harness.Shard(c).Status()).State
 		if wraps := min(log.LastSeq*(log.Bytes/log.Msgs)/size, status.LastSeq*(status.Bytes/status.Msgs)/(2*size)); int(wraps) > len(disk) {
-			disk, memory = append(disk, diskUse(filepath.Join(s.data, "nats"))), append(memory, resident(s.PID()))
+			disk, memory = append(disk, diskUse(filepath.Join(s.data, "nats"))), append(memory, liveHeap(t, s))
 		}
 	}
-	half := len(disk) / 2
-	t.Logf("%d wraps; most KiB in the first and second half: disk %d, %d; memory %d, %d", len(disk),
-		slices.Max(disk[:half])>>10, slices.Max(disk[half:])>>10, slices.Max(memory[:half])>>10, slices.Max(memory[half:])>>10)
+	t.Logf("bytes after each wrap: disk %d, live heap %d", disk, memory)
 	// The server's blocks of up to 8 MiB are freed whole, so use swings by that much for each stream.
 	if most := slices.Max(disk); most > 3*size+24<<20 {
 		t.Errorf("the streams take %d bytes of disk", most)
 	}
-	if early, late := slices.Max(memory[:half]), slices.Max(memory[half:]); late > early+64<<20 {
-		t.Errorf("memory grew from %d to %d bytes", early, late)
-	}
+	// Blocks are cached whole too, and work in flight holds more until the hub has caught up.
+	harness.Eventually(t, func() error {
+		if least, now := slices.Min(memory), liveHeap(t, s); now > least+24<<20 {
+			return fmt.Errorf("the live heap grew from %d to %d bytes", least, now)
+		}
+		return nil
+	})
 	wholeAfterTrimming(t, s, quiet)
 }
 
@@ -112,12 +112,14 @@ func diskUse(dir string) (total int64) {
 	return total
 }
 
-// resident returns a process's resident memory, or 0 where there is no /proc.
-func resident(pid int) int64 {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	if err != nil {
-		return 0
-	}
-	pages, _ := strconv.ParseInt(strings.Fields(string(text))[1], 10, 64)
-	return pages * int64(os.Getpagesize())
+// liveHeap returns the bytes that a hub keeps after a collection. Resident memory would not do: it
+// swings by more than a leak adds, with the moment at which the collector last ran.
+func liveHeap(t *testing.T, s *served) (size int64) {
+	t.Helper()
+	profile, err := harness.Get("http://" + s.http + "/debug/pprof/heap?gc=1&debug=1")
+	harness.Must(t, err)
+	_, figure, _ := strings.Cut(profile, "# HeapAlloc = ")
+	_, err = fmt.Sscan(figure, &size)
+	harness.Must(t, err)
+	return size
 }
