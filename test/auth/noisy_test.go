@@ -36,18 +36,23 @@ func TestRealANoisySiteCostsOnlyItself(t *testing.T) {
 			}
 		}
 	}
-	for name, noise := range map[string]func(context.Context, *client.Client){
-		"a check that toggles":  func(ctx context.Context, loud *client.Client) { _ = loud.Publish(ctx, wordyChecks(30_000)...) },
-		"wide slices":           slicesOf(150, 1000, strings.Repeat("x", 128)),
-		"slices that just pass": slicesOf(150, 100, strings.Repeat("x", 128)),
-		"probes with no waiting": func(ctx context.Context, loud *client.Client) {
+	flood := func(kind, body string) func(context.Context, *client.Client) {
+		return func(ctx context.Context, loud *client.Client) {
 			nc := loud.JetStream().Conn()
 			for i := 0; i < 10_000_000 && ctx.Err() == nil; i++ {
-				if nc.PublishRequest("fleet.main.in.loud.probe", nats.NewInbox(), []byte(probeJSON)) != nil {
+				if nc.PublishRequest("fleet.main.in.loud."+kind, nats.NewInbox(), []byte(body)) != nil {
 					break
 				}
 			}
-		},
+		}
+	}
+	for name, noise := range map[string]func(context.Context, *client.Client){
+		"a check that toggles":      func(ctx context.Context, loud *client.Client) { _ = loud.Publish(ctx, wordyChecks(30_000)...) },
+		"wide slices":               slicesOf(150, 1000, strings.Repeat("x", 128)),
+		"slices that just pass":     slicesOf(150, 100, strings.Repeat("x", 128)),
+		"probes with no waiting":    flood("probe", probeJSON),
+		"questions with no waiting": flood("trust", `{"digest": "none"}`),
+		"receipts with no waiting":  flood("receipt", `{"source": "a"}`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			listen, web := harness.FreeAddress(t), harness.FreeAddress(t)

@@ -21,8 +21,6 @@ const (
 	siteBacklog = 2048
 	// busyWait is how long a site is told to wait for a backlog.
 	busyWait = 50 * time.Millisecond
-	// A site is cut off at maxStrikes refusals that it could have known of, less strikesForgiven a second.
-	maxStrikes, strikesForgiven = 60_000, 200
 )
 
 // account is one site's standing.
@@ -37,10 +35,6 @@ type account struct {
 	turn          int64
 	// state is the size of the site's state in the fold.
 	state int
-
-	// retryAt is when the site was told to ask again.
-	retryAt time.Time
-	strikes float64
 }
 
 // span is the cost of some entries, and the log sequence of the last.
@@ -53,7 +47,6 @@ type span struct {
 func (a *account) update(limit Limit, now time.Time, folded uint64) {
 	passed := now.Sub(a.credited).Seconds()
 	a.credit, a.credited = min(float64(limit.Burst), a.credit+passed*float64(limit.Rate)), now
-	a.strikes = max(0, a.strikes-passed*strikesForgiven)
 	if a.stored.seq <= folded {
 		a.older = a.stored
 	}
@@ -76,16 +69,3 @@ func (a *account) busy(limit Limit) *refusal {
 }
 
 var backlogged = &refusal{batch.CodeBusy, "too many entries are waiting; retry", busyWait}
-
-// strike notes a refusal of so many bytes, and reports whether the site must be cut off for it.
-func (a *account) strike(no *refusal, bytes int, now time.Time) (cutOff bool) {
-	if no.wait > 0 && !now.Before(a.retryAt) {
-		a.retryAt = now.Add(no.wait)
-		return false
-	}
-	if a.strikes += float64(1 + bytes>>10); a.strikes < maxStrikes {
-		return false
-	}
-	a.strikes = 0
-	return true
-}

@@ -83,18 +83,28 @@ type Gate struct {
 	cfg    Config
 	queue  *queue
 	sub    *nats.Subscription
-	asked  askers
 	relays errgroup.Group
+	// answers are those that the subscription leaves to be sent. Only it uses asked and records.
+	answers chan func()
+	asked   askers
+	records map[string]record
+}
+
+func newGate(cfg Config) *Gate {
+	g := &Gate{cfg: cfg, queue: newQueue(cfg.Limit), answers: make(chan func(), maxAnswers), records: map[string]record{}}
+	g.relays.SetLimit(maxRelays)
+	return g
 }
 
 // Open starts taking requests. Run must follow.
 func Open(cfg Config) (*Gate, error) {
-	g := &Gate{cfg: cfg, queue: newQueue(cfg.Limit)}
-	g.relays.SetLimit(maxRelays)
+	g := newGate(cfg)
 	var err error
 	if g.sub, err = cfg.Conn.QueueSubscribe(auth.GatePrefix+"fleet."+cfg.Shard.Name+".>", queueGroup, g.receive); err != nil {
 		return nil, fmt.Errorf("open the gate: %w", err)
 	}
+	g.sub.SetClosedHandler(func(string) { close(g.answers) }) // it is called after the last receive
+	go g.sendAnswers()
 	return g, nil
 }
 
@@ -133,13 +143,8 @@ func (g *Gate) receive(m *nats.Msg) {
 	if no == nil {
 		no = g.queue.add(r, now)
 	}
-	if no == nil {
-		return
-	}
-	g.refuse(m.Reply, no)
-	if no != revoked && g.queue.strike(r.site, no, len(m.Data), now) {
-		g.cfg.Log.Warn().Str("cluster", r.site).Str("refusal", no.reason).Msg("this site goes on sending whatever it is told, and is cut off")
-		go g.cfg.CutOff(r.key)
+	if no != nil {
+		g.turnAway(auth.Identity{Role: auth.Site, Name: r.site, Key: r.key}, m, no)
 	}
 }
 

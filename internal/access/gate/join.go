@@ -26,13 +26,16 @@ func (g *Gate) relayJoin(m *nats.Msg) bool {
 	var request control.JoinRequest
 	switch token, good := g.identify(auth.Joiner, name, m); {
 	case !good:
-		control.Refuse(m, "the token was revoked")
+		g.later(func() { control.Refuse(m, "the token was revoked") })
 	case len(m.Data) > maxQuestion || json.Unmarshal(m.Data, &request) != nil:
-		control.Refuse(m, `ask to join with {"cluster": "…", "key": "…"}`)
+		g.later(func() { control.Refuse(m, `ask to join with {"cluster": "…", "key": "…"}`) })
+		g.strike(token, m, 0)
 	case m.Reply != "":
 		request.Token = token.Name
-		// An agent that hears nothing asks again.
-		g.relays.TryGo(func() error { return control.RelayJoin(context.Background(), g.cfg.Conn, token.Shard, request, m) })
+		// An agent that hears nothing asks again. Many share a token, so what is passed on is no strike.
+		if !g.relays.TryGo(func() error { return control.RelayJoin(context.Background(), g.cfg.Conn, token.Shard, request, m) }) {
+			g.strike(token, m, 0)
+		}
 	}
 	return true
 }
@@ -46,12 +49,13 @@ func (g *Gate) answerTrust(m *nats.Msg) bool {
 	var held control.TrustRequest
 	switch site, good := g.identify(auth.Site, events.ClusterName(address.Token), m); {
 	case !good:
-		g.refuse(m.Reply, revoked)
+		g.turnAway(site, m, revoked)
 	case len(m.Data) > maxQuestion || json.Unmarshal(m.Data, &held) != nil || len(held.Digest) > auth.DigestLength:
-		g.refuse(m.Reply, &refusal{code: batch.CodeRefused, reason: `ask for the authorities with {"digest": "…"}`})
+		g.turnAway(site, m, &refusal{code: batch.CodeRefused, reason: `ask for the authorities with {"digest": "…"}`})
 	default:
 		g.cfg.Roster.Trusts(site, held.Digest)
-		control.AnswerTrust(m, held, g.cfg.Authorities())
+		g.later(func() { control.AnswerTrust(m, held, g.cfg.Authorities()) })
+		g.strike(site, m, 0)
 	}
 	return true
 }

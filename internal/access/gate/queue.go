@@ -70,13 +70,6 @@ func (q *queue) peek(site string, now time.Time) (state int, no *refusal) {
 	return a.state, a.busy(q.limit)
 }
 
-// strike notes that a site's request was refused, and reports whether to cut the site off.
-func (q *queue) strike(site string, no *refusal, bytes int, now time.Time) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.account(site, now).strike(no, bytes, now)
-}
-
 // add queues a request, or says why it must be sent again.
 func (q *queue) add(r request, now time.Time) *refusal {
 	q.mu.Lock()

@@ -82,12 +82,3 @@ func TestASiteWaitsForWhatIsNotYetFolded(t *testing.T) {
 		t.Errorf("after the fold: %+v", a)
 	}
 }
-
-func TestASiteThatWaitsAsToldIsNeverCutOff(t *testing.T) {
-	var a account
-	for i, now := 0, time.Now(); i < 2*maxStrikes; i, now = i+1, now.Add(busyWait) {
-		if a.strike(backlogged, 1<<20, now) {
-			t.Fatalf("cut off at refusal %d", i)
-		}
-	}
-}

@@ -27,11 +27,11 @@ func (g *Gate) relayReceipt(m *nats.Msg) bool {
 	site, ok := g.identify(auth.Site, events.ClusterName(address.Token), m)
 	switch {
 	case !ok:
-		g.refuse(m.Reply, revoked)
+		g.turnAway(site, m, revoked)
 	case !g.asked.allow(site.Name, time.Now()):
-		g.refuse(m.Reply, &refusal{code: batch.CodeBusy, reason: "a site may ask for one receipt a second", wait: time.Second})
+		g.turnAway(site, m, &refusal{code: batch.CodeBusy, reason: "a site may ask for one receipt a second", wait: time.Second})
 	case len(m.Data) > maxReceiptRequest || json.Unmarshal(m.Data, &of) != nil:
-		g.refuse(m.Reply, &refusal{code: batch.CodeRefused, reason: `ask for a receipt with {"source": "…"}`})
+		g.turnAway(site, m, &refusal{code: batch.CodeRefused, reason: `ask for a receipt with {"source": "…"}`})
 	case m.Reply != "":
 		of.Cluster = site.Name
 		// A site that hears nothing asks again.
@@ -40,7 +40,7 @@ func (g *Gate) relayReceipt(m *nats.Msg) bool {
 	return true
 }
 
-// askers are the sites that have asked in the present second. Only the gate's subscription uses them.
+// askers are the sites that have asked in the present second.
 type askers struct {
 	second int64
 	sites  map[string]bool
