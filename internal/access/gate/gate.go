@@ -20,6 +20,7 @@ import (
 	"github.com/fleetstream/fleetstream/events"
 	"github.com/fleetstream/fleetstream/internal/access/auth"
 	"github.com/fleetstream/fleetstream/internal/access/batch"
+	"github.com/fleetstream/fleetstream/internal/control"
 	"github.com/fleetstream/fleetstream/internal/retry"
 	"github.com/fleetstream/fleetstream/internal/store/streams"
 	"github.com/fleetstream/fleetstream/processors"
@@ -128,11 +129,23 @@ type refusal struct {
 var revoked = &refusal{code: batch.CodeRevoked, reason: "they were revoked or replaced"}
 
 func (g *Gate) receive(m *nats.Msg) {
-	if g.relayJoin(m) || g.answerTrust(m) || g.relayReceipt(m) {
-		return
+	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
+	switch token, joining := auth.Joining(address); {
+	case joining:
+		g.relayJoin(token, m)
+	case address.Channel == events.ChannelAgent && address.Type == control.TrustType:
+		g.answerTrust(address, m)
+	case address.Channel == events.ChannelAgent && address.Type == control.ReceiptType:
+		g.relayReceipt(address, m)
+	default:
+		g.admit(address, m)
 	}
+}
+
+// admit queues a site's entries, or turns them away.
+func (g *Gate) admit(address events.Address, m *nats.Msg) {
 	now := time.Now()
-	r, no := g.read(m)
+	r, no := g.read(address, m)
 	var state int
 	if no == nil {
 		state, no = g.queue.peek(r.site, now)
@@ -149,8 +162,7 @@ func (g *Gate) receive(m *nats.Msg) {
 }
 
 // read trusts the cluster in the subject, since the server has checked it against the sender's permissions.
-func (g *Gate) read(m *nats.Msg) (request, *refusal) {
-	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
+func (g *Gate) read(address events.Address, m *nats.Msg) (request, *refusal) {
 	token, entries, err := contents(address, m.Data)
 	r := request{site: events.ClusterName(token), reply: m.Reply}
 	site, ok := g.identify(auth.Site, r.site, m)

@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,13 +15,9 @@ import (
 // maxQuestion bounds a request to join, or for the certificate authorities.
 const maxQuestion = 1024
 
-// relayJoin passes a token's request on to the writer, and reports whether m came from a token.
+// relayJoin passes a token's request on to the writer.
 // The server has checked the token in the subject against the sender's permissions.
-func (g *Gate) relayJoin(m *nats.Msg) bool {
-	name, ok := auth.Joining(events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix)))
-	if !ok {
-		return false
-	}
+func (g *Gate) relayJoin(name string, m *nats.Msg) {
 	var request control.JoinRequest
 	switch token, good := g.identify(auth.Joiner, name, m); {
 	case !good:
@@ -37,15 +32,10 @@ func (g *Gate) relayJoin(m *nats.Msg) bool {
 			g.strike(token, m, 0)
 		}
 	}
-	return true
 }
 
-// answerTrust tells a site the hub's certificate authorities, and reports whether m asked for them.
-func (g *Gate) answerTrust(m *nats.Msg) bool {
-	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
-	if address.Channel != events.ChannelAgent || address.Type != control.TrustType {
-		return false
-	}
+// answerTrust tells a site the hub's certificate authorities.
+func (g *Gate) answerTrust(address events.Address, m *nats.Msg) {
 	var held control.TrustRequest
 	switch site, good := g.identify(auth.Site, events.ClusterName(address.Token), m); {
 	case !good:
@@ -57,5 +47,4 @@ func (g *Gate) answerTrust(m *nats.Msg) bool {
 		g.later(func() { control.AnswerTrust(m, held, g.cfg.Authorities()) })
 		g.strike(site, m, 0)
 	}
-	return true
 }

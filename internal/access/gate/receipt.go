@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,12 +16,8 @@ import (
 // These bound the size of a request for a receipt, and how many wait for the writer.
 const maxReceiptRequest, maxRelays = 512, 256
 
-// relayReceipt passes a site's request for its own receipt on to the writer, and reports whether m was one.
-func (g *Gate) relayReceipt(m *nats.Msg) bool {
-	address := events.ParseAddress(strings.TrimPrefix(m.Subject, auth.GatePrefix))
-	if address.Channel != events.ChannelAgent || address.Type != control.ReceiptType {
-		return false
-	}
+// relayReceipt passes a site's request for its own receipt on to the writer.
+func (g *Gate) relayReceipt(address events.Address, m *nats.Msg) {
 	var of control.Sender
 	site, ok := g.identify(auth.Site, events.ClusterName(address.Token), m)
 	switch {
@@ -37,7 +32,6 @@ func (g *Gate) relayReceipt(m *nats.Msg) bool {
 		// A site that hears nothing asks again.
 		g.relays.TryGo(func() error { return control.RelayReceipt(context.Background(), g.cfg.Conn, address.Shard, of, m) })
 	}
-	return true
 }
 
 // askers are the sites that have asked in the present second.
