@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -87,12 +88,13 @@ func TestBucketHoldsAServiceOfAnySize(t *testing.T) {
 	}
 	harness.Publish(t, c, slice("a.b", "s0", 500, each-500))
 	awaitBucket(t, c)
-	before := h.CLI().OK("get", "endpoints", "-o", "json")
+	items := func() string { return fmt.Sprintf("%s", get[json.RawMessage](t, h.CLI(), "endpoints").Items) }
+	before := items()
 	service := get[events.EndpointsEvent](t, h.CLI(), "endpoints").Items[0]
 	equal(t, "endpoints", len(service.Added), slices*each-500)
 	equal(t, "hash", endpoints.Digest(service.Added), service.Hash)
 	contains(t, h.CLI().OK("rebuild", "kv"), "kv rebuilt")
-	equal(t, "items after a rebuild", h.CLI().OK("get", "endpoints", "-o", "json")[12:], before[12:])
+	equal(t, "items after a rebuild", items(), before)
 
 	bucket, err := c.JetStream().KeyValue(t.Context(), "FLEET_STATE_main")
 	harness.Must(t, err)
