@@ -40,6 +40,7 @@ type Broker struct {
 	guard      *guard
 	handshakes handshakeLimiter
 	cfg        Config
+	log        logger
 	// failure is why the streams take no writes, or nil.
 	failure atomic.Pointer[error]
 }
@@ -49,7 +50,7 @@ const handshakeTimeout = 30
 
 // Start returns once the server has recovered its streams and takes connections.
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{cfg: cfg, guard: newGuard(), handshakes: newHandshakeLimiter()}
+	b := &Broker{cfg: cfg, log: newLogger(cfg.Log), guard: newGuard(), handshakes: newHandshakeLimiter()}
 	cfg.TLS, cfg.WebSocketTLS = b.handshakes.before(cfg.TLS), b.handshakes.beforeSigning(cfg.WebSocketTLS)
 	opts, err := cfg.options()
 	if err != nil {
@@ -65,12 +66,11 @@ func Start(cfg Config) (*Broker, error) {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	b.guard.server = b.server
-	log := newLogger(cfg.Log)
-	if err = b.run(log); err == nil && cfg.Operator != "" {
+	if err = b.run(); err == nil && cfg.Operator != "" {
 		err = b.guard.start()
 	}
 	if err == nil && cfg.Listen != "" {
-		err = b.listen(log)
+		err = b.listen()
 	}
 	if err != nil {
 		b.Stop()
@@ -109,12 +109,12 @@ func split(address string, host *string, port *int) error {
 	return nil
 }
 
-func (b *Broker) run(log logger) error {
-	b.server.SetLogger(log, false, false)
+func (b *Broker) run() error {
+	b.server.SetLogger(b.log, false, false)
 	b.server.Start()
 	for {
 		select {
-		case err := <-log.fatal:
+		case err := <-b.log.fatal:
 			return err
 		default:
 		}
@@ -126,10 +126,10 @@ func (b *Broker) run(log logger) error {
 
 // listen comes once the streams are recovered, which can take a minute. A fleet that was let knock
 // meanwhile would take the processors and the open files that recovery needs.
-func (b *Broker) listen(log logger) error {
+func (b *Broker) listen() error {
 	b.server.AcceptLoop(make(chan struct{})) // it returns once it listens
 	select {
-	case err := <-log.fatal:
+	case err := <-b.log.fatal:
 		return err
 	default:
 		return nil

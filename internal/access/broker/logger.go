@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,16 +15,25 @@ type logger struct {
 	// clients is for what single connections cause, so that one site cannot flood the log.
 	clients zerolog.Logger
 	fatal   chan error
+	// stuck is the first failed write since the streams were opened, or nil. The server's health
+	// check would not do: it knows only of failed publishes, and not of a purge or a sync.
+	stuck *atomic.Pointer[error]
 }
 
 func newLogger(to zerolog.Logger) logger {
-	return logger{to, to.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute}), make(chan error, 1)}
+	return logger{to, to.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute}), make(chan error, 1), new(atomic.Pointer[error])}
 }
 
-var aboutClient = regexp.MustCompile(` - [cw]id:\d+ - `)
+var (
+	aboutClient = regexp.MustCompile(` - [cw]id:\d+ - `)
+	aboutWrite  = regexp.MustCompile(`^nats: (?:Filestore \[|JetStream stream '\S+ > )(\S+)[\]'] [Cc]ritical write error: (.*)`)
+)
 
 func (l logger) write(level zerolog.Level, format string, v []any) {
 	message := fmt.Sprintf("nats: "+format, v...)
+	if about := aboutWrite.FindStringSubmatch(message); about != nil {
+		l.stuck.CompareAndSwap(nil, new(fmt.Errorf("write %s: %s", about[1], about[2])))
+	}
 	if aboutClient.MatchString(message) {
 		l.clients.Warn().Msg(message)
 	} else {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -67,10 +65,8 @@ func (b *Broker) failedWrite() error {
 	if !b.server.JetStreamEnabled() {
 		return errors.New("JetStream has stopped")
 	}
-	for _, e := range b.server.Healthz(&server.HealthzOptions{Details: true}).Errors {
-		if _, cause, ok := strings.Cut(e.Error, "write error: "); ok {
-			return fmt.Errorf("write %s: %s", e.Stream, cause)
-		}
+	if err := b.log.stuck.Load(); err != nil {
+		return *err
 	}
 	return nil
 }
@@ -78,6 +74,7 @@ func (b *Broker) failedWrite() error {
 func (b *Broker) reopen(config server.JetStreamConfig) {
 	err := b.server.ShutdownJetStream()
 	if err == nil {
+		b.log.stuck.Store(nil)
 		err = errors.Join(b.setDamageAside(), b.server.EnableJetStream(&config))
 	}
 	if err == nil && b.cfg.Operator != "" {
